@@ -144,7 +144,7 @@ def planned_actions(plan: RunPlan, cache: ResultCache) -> dict[str, PlannedActio
 def describe_plan(plan: RunPlan) -> str:
     """Say what the run would do with each activity, and why."""
     secrets = plan.context.secrets
-    actions = planned_actions(plan, plan.resume.result_cache(plan.context.run_id, secrets))
+    actions = planned_actions(plan, plan.result_cache())
     activities = {activity.name: activity for activity in outline(plan.dag, secrets)}
     lines = [f"Warning: {warning}" for warning in plan.warnings]
     lines.append("Dry run; nothing was started. In an order in which they could run:")

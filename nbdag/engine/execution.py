@@ -155,10 +155,7 @@ def _runs_ahead(plan: RunPlan, recorder: Recorder) -> list[str]:
 
 def _open_run(plan: RunPlan) -> RunState:
     context, resume = plan.context, plan.resume
-    cache, expected = (
-        resume.result_cache(context.run_id, context.secrets),
-        resume.expected_seconds(),
-    )
+    cache, expected = plan.result_cache(), resume.expected_seconds()
     turn_key = resume.turn_key(plan.dag, plan.parameters, context.secrets)
     files = RunFolder(context.home, context.run_id, turn_key)
     try:

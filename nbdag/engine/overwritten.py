@@ -11,6 +11,7 @@ from dataclasses import replace
 from nbdag.engine import rules
 from nbdag.errors import NbdagError
 from nbdag.expressions import Scope
+from nbdag.model.backend import EarlierSuccess
 from nbdag.model.snapshot import RunSnapshot
 from nbdag.planning.plan import RunPlan
 from nbdag.run_history.cache.digests import digest_files
@@ -20,7 +21,7 @@ from nbdag.run_history.cache.records import Overwritten, overwritten_error
 
 def refuse_overwritten(plan: RunPlan) -> None:
     """Find every such activity with a dry run, so that the refusal comes before any starts."""
-    resume, context = plan.resume, plan.context
+    resume = plan.resume
     if not (
         resume.chain and (resume.chain.has_rivals() or _may_have_doubts(plan, resume.chain.runs))
     ):
@@ -28,11 +29,14 @@ def refuse_overwritten(plan: RunPlan) -> None:
     from nbdag.engine.dry_run import planned_actions
 
     found: list[Overwritten] = []
-    cache = resume.result_cache(context.run_id, context.secrets, found)
+    cache = plan.result_cache(found)
     for name, task in resume.selection.carried.items():
-        overwritten = cache.overwritten_in(resume.selection.carried_from[name].id, task)
+        run_id = resume.selection.carried_from[name].id
+        overwritten = cache.overwritten_in(run_id, task)
         if overwritten and not _has_its_outputs(plan, name):
             found.append(overwritten)
+        elif doubtful := cache.doubtful_in(run_id, task, _has_its_outputs(plan, name)):
+            found.append(doubtful)
     planned_actions(plan, cache)
     if found:
         raise overwritten_error(found)
@@ -42,7 +46,8 @@ def _may_have_doubts(plan: RunPlan, runs: Sequence[RunSnapshot]) -> bool:
     loaded = {file for run in runs for files in run.loaded.values() for file in files}
     successes = (task.fingerprint for run in runs for task in run.tasks.values())
     return (
-        any(each and each.code is None for each in successes)
+        any(each and (each.code is None or each.memory) for each in successes)
+        or bool(plan.planner.doubt_about(EarlierSuccess("", "", (), has_outputs=False)))
         or has_query(loaded)
         or bool(LoadedFiles(plan.dag.folder).changed_during(runs, loaded))
     )

@@ -47,6 +47,7 @@ class AttemptReporter:
         self._tail = self._held_back = ""
         self._printed, self._progress = 0, ProgressLines()
         self._loaded: set[tuple[str, str]] = set()
+        self._memory: dict[str, str] = {}
         self._is_secure = attempt.activity.secure_output
         self.is_open = False
         self.leftover: asyncio.Future[object] | None = None
@@ -61,6 +62,7 @@ class AttemptReporter:
         args = self._secrets.preview_arguments(attempt.args)
         fingerprint, job = (decision.fingerprint, decision.open_job) if decision else (None, None)
         self._loaded = decision.loaded if decision else set()
+        self._memory = decision.memory if decision else {}
         self.is_remote = job is not None
         details = args, self._file_prefix, fingerprint, job
         self._emit(
@@ -116,6 +118,9 @@ class AttemptReporter:
 
     def loaded(self, files: Iterable[tuple[str, str]]) -> None:
         self._loaded.update(files)
+
+    def memory(self, entries: Mapping[str, str]) -> None:
+        self._memory.update(entries)
 
     def remote_job(
         self, handle: Mapping[str, Any], url: str | None = None, can_stop: bool = True

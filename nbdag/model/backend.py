@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from nbdag.errors import Problem
 from nbdag.model.dag import Activity, Dag, SavedCopy
@@ -60,10 +60,31 @@ class RunContext:
     saves_each_cell: bool = False
     #: Whether `--debug` was given.
     keeps_failed_kernels: bool = False
-    #: Whether it builds on an earlier run, as with `--resume` or `--only`.
-    continues_earlier_run: bool = False
+    #: The ids of the runs that it builds on, as with `--resume` or `--only`, the latest first.
+    earlier_runs: tuple[str, ...] = ()
+    #: Whether it may be asked to repeat a success that still holds, as a plain resume is not.
+    repeats_work: bool = True
+    #: Digests a value for the store. It gives None for one that cannot be compared.
+    digest: Callable[[object], str | None] = lambda _: None
     #: Whether no run follows, as with `--dry-run` or `validate`.
     is_dry: bool = False
+
+
+class EarlierSuccess(NamedTuple):
+    """One that a run is about to take over, from any backend."""
+
+    activity: str
+    run_id: str  # that did the work, or "" if the cache offers it
+    memory: tuple[tuple[str, str], ...]  # see `Reporter.memory`
+    has_outputs: bool
+    is_changed: bool = False  # its code, or the variables that it reads
+
+
+class Doubt(NamedTuple):
+    """Why the user must choose between reusing a success and repeating it."""
+
+    reason: str
+    is_lost: bool = False  # whether reusing it is the greater risk
 
 
 class Reporter(Protocol):
@@ -89,6 +110,9 @@ class Reporter(Protocol):
 
     def loaded(self, files: Iterable[tuple[str, str]]) -> None:
         """Record the project's code that the attempt loaded; see `nbdag.runtime.loaded`."""
+
+    def memory(self, entries: Mapping[str, str]) -> None:
+        """Record how the attempt used its process's memory, for `Backend.doubt_about`."""
 
     def remote_job(
         self, handle: Mapping[str, Any], url: str | None = None, can_stop: bool = True
@@ -145,6 +169,10 @@ class Backend(ABC):
 
         `follows_work` says whether any of them has run in this run, and was not only reused.
         """
+
+    def doubt_about(self, success: EarlierSuccess) -> Doubt | None:
+        """Whether this process lacks, or has undone, some of an earlier success's work."""
+        return None
 
     def code(self, attempt: Attempt) -> object | None:
         """What the attempt would run, as plain data and functions, so that an edit is noticed.

@@ -6,6 +6,7 @@ import dataclasses
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,9 @@ from nbdag.planning.planner import Planner
 from nbdag.planning.sources import Source, is_lone_notebook, read_source, source_file
 from nbdag.planning.store_location import locate_store
 from nbdag.planning.stubs import with_remote_placeholders
+from nbdag.run_history.cache.digests import Digester
+from nbdag.run_history.cache.records import Overwritten
+from nbdag.run_history.cache.results import ResultCache
 from nbdag.run_history.identity import Identity, identify, identify_file
 from nbdag.run_history.layout import new_run_id, run_folders
 from nbdag.run_history.parameters import RestoredParameters, restore_parameters
@@ -67,6 +71,9 @@ class RunPlan:
     planner: Planner
     resume: ResumePlan
     warnings: list[Problem]
+
+    def result_cache(self, overwritten: list[Overwritten] | None = None) -> ResultCache:
+        return self.resume.result_cache(self.context, self.planner.doubt_about, overwritten)
 
     def resume_source(self) -> ResumeSource:
         """The means to resume this run, which hold on to neither the plan nor its backends."""
@@ -222,7 +229,9 @@ def _context(
         secrets,
         namespace,
         keeps_failed_kernels=options.debug,
-        continues_earlier_run=chain is not None,
+        earlier_runs=tuple(run.id for run in chain.runs) if chain else (),
+        repeats_work=bool(options.rerun) or not options.resume,
+        digest=partial(Digester(secrets).digest, is_secret=True),
     )
 
 

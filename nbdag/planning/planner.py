@@ -17,7 +17,7 @@ from nbdag.definition.reading import DAG_SUFFIXES
 from nbdag.errors import DagError, NbdagError, Problem, raise_unless_warnings
 from nbdag.expressions import Expression
 from nbdag.limits import MAX_RUN_NESTING
-from nbdag.model.backend import Backend, RunContext
+from nbdag.model.backend import Backend, Doubt, EarlierSuccess, RunContext
 from nbdag.model.dag import Activity, Dag
 from nbdag.model.results import Result
 from nbdag.notebook_files import is_notebook
@@ -46,6 +46,9 @@ class Planner:
     @property
     def backends(self) -> list[Backend]:
         return list(self._backends.values())
+
+    def doubt_about(self, success: EarlierSuccess) -> Doubt | None:
+        return next(filter(None, (each.doubt_about(success) for each in self.backends)), None)
 
     def check(self, dag: Dag, including: tuple[Path, ...] = ()) -> list[Problem]:
         """Every fault and warning, in this DAG and in those that it is known to run."""

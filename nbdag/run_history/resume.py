@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from nbdag.errors import Problem
+from nbdag.model.backend import Doubt, EarlierSuccess, RunContext
 from nbdag.model.dag import Dag
 from nbdag.model.events import ResumeInfo, outline
 from nbdag.model.results import TaskId
@@ -105,20 +106,26 @@ class ResumePlan:
         return expected_seconds(last) if last else {}
 
     def result_cache(
-        self, run_id: str, secrets: Secrets, overwritten: list[Overwritten] | None = None
+        self,
+        context: RunContext,
+        doubt_about: Callable[[EarlierSuccess], Doubt | None],
+        overwritten: list[Overwritten] | None = None,
     ) -> ResultCache:
+        run_id = context.run_id
+
         def others(most: int | None, *, skips_damaged: bool) -> RecentTasks:
             runs = recent_runs(self.home, self.identity, most, skips_damaged=skips_damaged)
             return RecentTasks((run for run in runs if run.id != run_id), readable)
 
         prior = PriorRuns(
             run_id,
-            Digester(secrets),
+            Digester(context.secrets),
             LoadedFiles(self.folder),
             ResumedTasks(self.chain.runs) if self.chain and self.resumes else None,
             # A damaged run may have overwritten anything, but the user may resume one before it.
             recent=others(_RUNS_SEARCHED_FOR_CACHE, skips_damaged=False),
             every_run=others(None, skips_damaged=True),
+            doubt_about=doubt_about,
             vouched=self.reuse,
             overwritten=overwritten,
         )

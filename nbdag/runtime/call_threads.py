@@ -51,6 +51,7 @@ class Watch:
     settings_read: set[LoadedFile] = field(default_factory=set)
     rewritten: set[str] = field(default_factory=set)
     variables_read: set[str] = field(default_factory=set)  # of those that a module has set
+    variables_set: set[str] = field(default_factory=set)  # by the project's code
     has_inputs: bool = False
     opened: set[str] = field(default_factory=set)  # for reading, if it has inputs
     own_reports: Reports | None = None

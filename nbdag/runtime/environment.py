@@ -104,6 +104,9 @@ def note_variable(environment: object, name: str, value: str) -> None:
     if environment is not os.environ:
         return
     setter = loaded.first_frame_outside(_SETTERS, sys._getframe()).f_code.co_filename
+    if not (loaded.loading_file() or loaded.is_installed(setter)):
+        for call in call_threads.watches():
+            call.variables_set.add(name)
     if file := loaded.loading_file():
         own = _variables.setdefault(file, {})
         _note_setter(name, file)

@@ -120,6 +120,11 @@ def changed_reads(module: str) -> list[EarlyRead]:
     return [read for read in early_reads(module) if read.has_changed()]
 
 
+def made_by(module: str) -> dict[str, set[int]]:
+    """The files that a module wrote from their start as it loaded, with the lines that did."""
+    return {file: each.lines for file, each in _made.get(module, {}).copy().items()}
+
+
 def overwriting_lines(module: str) -> set[int]:
     """Those that made a file which has been written to since, and which the module never read."""
     made, reads = _made.get(module, {}).copy(), _early.get(module, {})

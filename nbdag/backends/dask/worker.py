@@ -167,6 +167,9 @@ class ReporterProxy:
             files += [(file, UNKNOWN) for file, _ in files]
         self._channel.send("loaded", files)
 
+    def memory(self, entries: Mapping[str, str]) -> None:
+        self._channel.send("memory", dict(entries))
+
     def remote_job(
         self, handle: Mapping[str, Any], url: str | None = None, can_stop: bool = True
     ) -> None:

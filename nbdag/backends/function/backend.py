@@ -21,17 +21,20 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from nbdag.backends.function import cell_changes, pools, programs, queries
+from nbdag.backends.function.answers import Answers, outdate_modules
 from nbdag.backends.function.capture import Mask, printing_to
 from nbdag.backends.function.early_reads import ADVICE, EarlyReads
 from nbdag.backends.function.finding import check_arguments, find_function, refuse_old_code
+from nbdag.backends.function.imports import EMPTIES, Imports
 from nbdag.backends.function.kept_data import KeptData
 from nbdag.backends.function.leftovers import Leftovers
+from nbdag.backends.function.memory import READ, SET, SharedVariables
 from nbdag.backends.function.namespace import modules_used, refuse_old_values
 from nbdag.backends.function.settings import thread_settings
 from nbdag.errors import NbdagError, Problem
-from nbdag.model.backend import Attempt, Backend, Reporter, RunContext
+from nbdag.model.backend import Attempt, Backend, Doubt, EarlierSuccess, Reporter, RunContext
 from nbdag.model.dag import Activity, Dag
-from nbdag.model.results import Failure, Result, TaskId
+from nbdag.model.results import Failure, Result, Status, TaskId
 from nbdag.platforms import current_host
 from nbdag.runtime import (
     call_imports,
@@ -74,14 +77,13 @@ class FunctionBackend(Backend):
         self._checked: dict[tuple[object, ...], object] = {}  # the call is kept, and so is its id
         self._shared_loops: dict[Path | None, _SharedLoop] = defaultdict(_SharedLoop)
         load_hooks.watch_loaders()
-        if not context.continues_earlier_run:
+        if not context.earlier_runs:
             settings_files.outdate_outputs()
-            queries.outdate_modules()
+        outdate_modules(context)
         modules.forget_edited()
-        if context.is_dry:
-            queries.note_use()
         self._start, self._kept = time.time(), KeptData()
-        self._early_reads = EarlyReads()
+        self._early_reads, self._answers = EarlyReads(), Answers(context)
+        self._variables, self._imports = SharedVariables(context), Imports(context)
         self._refreshing = asyncio.Lock()
         self._refreshed: dict[TaskId, object] = {}
         self._refusals: dict[TaskId, str] = {}
@@ -99,8 +101,23 @@ class FunctionBackend(Backend):
                     modules.forget_shadowed(dag.folder)
                 self._found[key] = self._find(activity, dag.folder, dag.activities.values())
                 self._checked[(key, *activity.args)] = activity.call
+            self._add(activity, self._found[key])
         except NbdagError as error:
             yield dag.problem(activity, "call", str(error))
+
+    def _add(self, activity: Activity, found: _Found) -> None:
+        self._variables.add(activity, found.function)
+        self._answers.add(activity.name, found.function, found.module_files)
+        self._imports.add(found.module_files)
+
+    def doubt_about(self, success: EarlierSuccess) -> Doubt | None:
+        doubts = [self._imports.doubt_about(success)]
+        for name, use in success.memory:
+            if use in (SET, READ):
+                doubts.append(self._variables.doubt_about(name, use, success))
+            elif use != EMPTIES and success.run_id:
+                doubts.append(self._answers.doubt_about(name, use, success.activity))
+        return max(filter(None, doubts), key=lambda doubt: doubt.is_lost, default=None)
 
     def _find(
         self,
@@ -132,7 +149,8 @@ class FunctionBackend(Backend):
 
     async def refresh(self, attempt: Attempt, *, follows_work: bool = False) -> None:
         """Find the function again, if its modules read something before the run changed it."""
-        queries.note_use()
+        self._answers.note_use()
+        self._imports.note_use()
         key = attempt.activity.call_key, attempt.folder
         task = attempt.task[:-1] if isinstance(attempt.task[-1], int) else attempt.task
         async with self._refreshing:
@@ -150,6 +168,7 @@ class FunctionBackend(Backend):
                     self._found[key] = (await asyncio.wrap_future(work))._replace(
                         settings=found.settings  # which are the caller's thread's
                     )
+                    self._add(attempt.activity, self._found[key])
                     del self._outdated[key]
             except NbdagError as error:
                 self._refusals[task] = str(error)
@@ -187,23 +206,29 @@ class FunctionBackend(Backend):
         call = _FunctionCall(folder, self._shared_loops[folder], report, spark, leftovers)
         is_secure, outer = attempt.activity.secure_output, call_threads.enclosing_calls()
         mask = Mask((self.context.secrets,), hides_all=is_secure)
+        memory = self._answers.digests(files)
 
         def make() -> Result:
             for apply in settings:
                 apply()
             with (
+                self._variables.recording(attempt.activity, function, watch, memory),
                 calls.recording(function, watch, outer),
                 printing_to(call.print, watch, mask),
                 self._kept.in_use_by(function, attempt, watch),
             ):
                 result = call.make(lambda: self._call(function, attempt))
+            memory.update(self._imports.undoing(function, files, watch))
             return Result.failed(watch.refusal) if watch.refusal else result
 
+        self._answers.begin(function, attempt)
+        is_done = False
         report.began()
         report.cell(1, 1)  # so that the cell timeout holds for a function too
         ended = asyncio.wrap_future(in_thread(make))
         try:
             result = await asyncio.shield(ended)
+            is_done = result.status is Status.SUCCEEDED
             if is_secure and result.warnings:
                 result = structs.replace(result, warnings=(_WITHHELD,))
             for warning in result.warnings:
@@ -217,7 +242,9 @@ class FunctionBackend(Backend):
                 report.left_running("The function's thread", asyncio.wait([ended]))
             raise
         finally:
+            self._answers.end(function, attempt, is_done=is_done)
             report.loaded(watch.files.copy())
+            report.memory(memory.copy())
             await spark.end()
 
     def _call(self, function: Callable[..., Any], attempt: Attempt) -> Any:

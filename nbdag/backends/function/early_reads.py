@@ -50,7 +50,7 @@ class EarlyReads:
 
     def __init__(self) -> None:
         self._calls: dict[tuple[str, int], _Calls] = {}  # by activity and function
-        self._copies: dict[tuple[object, ...], _Copy] = {}
+        self._copies: dict[tuple[object, ...], Copy] = {}
 
     def note_call(self, name: str, function: object, files: Iterable[str], watch: Watch) -> None:
         if (key := (name, id(function))) not in self._calls:
@@ -97,9 +97,9 @@ class EarlyReads:
                         f"so its answer lacks what the activities upstream have written. {ADVICE}"
                     )
 
-    def _copy(self, source: object, files: Mapping[str, str], file: str, lines: set[int]) -> _Copy:
+    def _copy(self, source: object, files: Mapping[str, str], file: str, lines: set[int]) -> Copy:
         if (key := (source, *files)) not in self._copies:
-            self._copies[key] = _Copy(files, file, lines)
+            self._copies[key] = Copy(files, file, lines)
         return self._copies[key]
 
     def _user_of(self, holders: Mapping[str, str]) -> str | None:
@@ -109,7 +109,7 @@ class EarlyReads:
                 return name
         return None
 
-    def _is_own_state(self, function: object, copy: _Copy, read: EarlyRead) -> bool:
+    def _is_own_state(self, function: object, copy: Copy, read: EarlyRead) -> bool:
         """Whether calls have written it, and the copy is still what the function means."""
         used = {id(each.function): each.function for each in self._calls.values()}
         used = {key: each for key, each in used.items() if copy.is_used_by(each)}
@@ -156,7 +156,7 @@ def _names_in(statement: ast.stmt) -> set[str]:
     return edits.names_in(statement).union(_NAMED_IN_TEXT.findall(" ".join(texts)))
 
 
-class _Copy:
+class Copy:
     """The names in some modules that stand for what certain lines of one of them have read."""
 
     def __init__(self, files: Mapping[str, str], reader: str, lines: set[int]) -> None:
@@ -193,6 +193,12 @@ class _Copy:
     def is_changed_by(self, function: object) -> bool:
         changes = State(list(self._modules.values())).changes_by(function, has_arguments=True)
         return any(change.place.variable in self._names for change in changes)
+
+    def data(self) -> dict[str, Any] | None:
+        """The variables that have it, unless some of it has gone elsewhere."""
+        held = ((n, s[n]) for s in self._scopes.values() for n in sorted(self._names) if n in s)
+        data = {name: value for name, value in held if not isinstance(value, FunctionType | type)}
+        return data if self._is_traced else None
 
     def is_watermark(self) -> bool:
         """Whether a variable's name says so, or it is only numbers, dates and short texts."""

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from nbdag.backends.function.statements import Work, work_of
-from nbdag.runtime import call_threads, digests, edits, loaded, modules, settings_files
+from nbdag.runtime import digests, edits, loaded, settings_files
 
 _DATA_FILE = re.compile(r"\.(arrow|avro|csv|feather|jsonl?|ndjson|orc|parquet|tsv)(\.gz)?$")
 _QUOTED = re.compile(r"'([^'\n]{1,500})'")
@@ -29,36 +29,23 @@ class TopLevel(NamedTuple):
     queries: set[int]  # to a database
     scans: set[int]  # of data files
     writes: set[int]  # which would do harm if they ran again
+    deletions: set[int]  # among those
+    databases: set[int]  # which they open in memory
 
 
 _known: WeakKeyDictionary[ModuleType, TopLevel] = WeakKeyDictionary()
-#: Not after a run that was refused, or a cell could never repeat a change that the reload undid.
-_are_used = False
 
 
-def note_use() -> None:
-    global _are_used
-    _are_used = True
-
-
-def outdate_modules() -> None:
-    """Have a new run import anew the modules whose queries were answered for an earlier one."""
-    global _are_used
-    if _are_used and not call_threads.is_any_running():
-        _are_used = False
-        for name, module in modules.with_imports(modules.in_use()).items():
-            is_unwatched = sys.modules.get(name) not in _known  # a function imported it as it ran
-            found = top_level(name, module.file)
-            if found.queries or (found.scans and is_unwatched):
-                settings_files.outdate(module.file)
+def is_known(module: ModuleType) -> bool:
+    return module in _known
 
 
 def top_level(name: str, file: str) -> TopLevel:
     """The first time, this also has the data files watched. So ask soon after the import."""
     if (module := sys.modules.get(name)) is None:
-        return TopLevel(set(), set(), set())
+        return TopLevel(*(set() for _ in TopLevel._fields))
     if module not in _known:
-        found = _known[module] = TopLevel(set(), set(), set())
+        found = _known[module] = TopLevel(*(set() for _ in TopLevel._fields))
         own_tables = set[str]()
         for statement, work in _work_in(module, file):
             own_tables |= work.new_tables()
@@ -74,6 +61,10 @@ def top_level(name: str, file: str) -> TopLevel:
                 found.queries.add(statement.lineno)
             if work.is_unrepeatable():
                 found.writes.add(statement.lineno)
+            if work.deletes():
+                found.deletions.add(statement.lineno)
+            if work.opens_memory_database():
+                found.databases.add(statement.lineno)
             if "duckdb" in vars(module):  # which takes a variable for a table
                 own_tables.update(map(ast.unparse, getattr(statement, "targets", ())))
     return _known[module]

@@ -83,9 +83,8 @@ class State:
                 target = node
             case ast.Call(ast.Name("setattr"), [owner, *_]):
                 target = owner
-            case ast.Call(ast.Attribute(owner, method) as target, _, keywords):
-                is_mutator = method in _MUTATORS or any(k.arg == "inplace" for k in keywords)
-                if not is_mutator or own_function(named_by(target, scope)):  # which is read
+            case ast.Call(ast.Attribute(owner) as target):
+                if not is_mutation(node) or own_function(named_by(target, scope)):  # which is read
                     return None
             case _:
                 return None
@@ -224,6 +223,14 @@ def own_nodes(statement: ast.AST) -> list[ast.AST]:
     for node in nodes:
         nodes += (n for n in ast.iter_child_nodes(node) if not isinstance(n, ast.stmt | ast.Lambda))
     return nodes
+
+
+def is_mutation(node: ast.AST) -> bool:
+    """Whether it calls a method that, by its name, changes its object."""
+    match node:
+        case ast.Call(ast.Attribute(_, method), _, keywords):
+            return method in _MUTATORS or any(each.arg == "inplace" for each in keywords)
+    return False
 
 
 def has_arguments(call: ast.Call) -> bool:

@@ -10,7 +10,13 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from nbdag.backends.function.setters import bodies_run_by, named_by, own_function, own_nodes
+from nbdag.backends.function.setters import (
+    bodies_run_by,
+    has_arguments,
+    named_by,
+    own_function,
+    own_nodes,
+)
 from nbdag.runtime import digests
 
 #: These are matched against all that stands before a call's parenthesis.
@@ -33,6 +39,8 @@ _CHANGES = re.compile(
     r"(?im)^[ \t]*(delete\s+from|drop\s+table|insert\s+into|truncate|update\s+\S+\s+set"
     r"|create\s+or\s+replace\s+table\s+\S+\s*\()"
 )
+_EMPTIES = re.compile(r"(?i)\s*(delete|drop|truncate|create)")  # of the changes
+_IN_MEMORY = re.compile(r"(\w+:///)?:memory:|sqlite://")
 _DEFAULT_CONNECTION = {"duckdb.execute", "duckdb.query", "duckdb.sql"}
 
 
@@ -72,19 +80,38 @@ class Work(NamedTuple):
         makes = (re.search(r"(?i)\bcreate\s+table\b", each) for each in self.sql())
         return bool(self.calls & _DEFAULT_CONNECTION) and any(makes)
 
+    def opens_memory_database(self) -> bool:
+        connects = any(call.endswith(("connect", "create_engine")) for call in self.calls)
+        is_named = any(map(_IN_MEMORY.fullmatch, self.texts))
+        return (connects and is_named) or self.fills_default_connection()
+
+    def changes_tables(self) -> bool:
+        is_by_method = any(call.endswith((".to_sql", ".commit")) for call in self.calls)
+        return is_by_method or bool(self._changes() or self.new_tables())
+
     def is_unrepeatable(self) -> bool:
         """Whether running it again could undo or double what has been written since."""
         methods = {call.rpartition(".")[2] for call in self.calls}
-        sql = (text for text in self.texts if "on conflict" not in text.lower())
-        statements = (each for text in sql for each in text.split(";"))
         return (
-            (any(map(_RUNS_SQL.search, self.calls)) and any(map(_CHANGES.search, statements)))
-            or any(map(_DELETES.search, self.calls))
+            bool(self._changes())
+            or self.deletes()
             or self.fills_default_connection()
             or ("to_sql" in methods and "append" in self.texts)
             or ("open" in methods and "w" in self.texts and not methods & {"exists", "isfile"})
             or {"add", "commit"} <= methods
         )
+
+    def deletes(self) -> bool:
+        """Whether it removes files, tables or rows."""
+        return any(map(_DELETES.search, self.calls)) or any(map(_EMPTIES.match, self._changes()))
+
+    def _changes(self) -> list[str]:
+        """How each statement of SQL that it runs to change rows begins."""
+        if not any(map(_RUNS_SQL.search, self.calls)):
+            return []
+        sql = (text for text in self.texts if "on conflict" not in text.lower())
+        found = (_CHANGES.search(each) for text in sql for each in text.split(";"))
+        return [match[0] for match in found if match]
 
 
 def work_of(
@@ -101,12 +128,12 @@ def work_of(
                     _note(work, node, each, scope)
                     if isinstance(node, ast.Call):
                         if id(called := named_by(node.func, scope)) not in helpers:
-                            helpers[id(called)] = _work_of_call(called), called
+                            helpers[id(called)] = work_of_call(called), called
                         work.add(helpers[id(called)][0])
         yield statement, work
 
 
-def _work_of_call(function: object) -> Work:
+def work_of_call(function: object) -> Work:
     work = Work(set(), set(), set())
     for body in bodies_run_by(function, has_arguments=False):
         for node, statement in body.nodes():
@@ -119,6 +146,8 @@ def _note(work: Work, node: ast.AST, statement: ast.stmt, scope: Mapping[str, An
         work.calls.add(name := ast.unparse(node.func))
         if not (isinstance(statement, ast.Expr) and statement.value is node):
             work.values.add(name)
+        if name == "duckdb.connect" and not has_arguments(node):
+            work.texts.add(":memory:")
     if not digests.is_inert(statement) and (text := _text_of(node, scope)).strip("*"):
         work.texts.add(text)
 

@@ -15,6 +15,7 @@ from msgspec import structs
 
 from nbdag.errors import NbdagError
 from nbdag.limits import MB
+from nbdag.model.backend import Doubt, EarlierSuccess
 from nbdag.model.results import Fingerprint, Result, Status, TaskId
 from nbdag.model.snapshot import RunSnapshot, TaskState
 from nbdag.utils import listed
@@ -47,6 +48,11 @@ class PriorTask:
         is_open = self.task.attempts and self.task.status is not Status.SUCCEEDED
         last = self.task.attempts[-1] if is_open else None
         return last.handle if last and (last.ended is None or last.left_running) else None
+
+    def success(self, has_outputs: bool) -> EarlierSuccess:
+        name = next(part for part in reversed(self.task.id) if isinstance(part, str))
+        memory = self.task.fingerprint.memory if self.task.fingerprint else ()
+        return EarlierSuccess(name, str(self.reused.reused_from), memory, has_outputs)
 
     def why_not_reusable(self, *, needs_value: bool = True) -> str | None:
         if self.task.is_stub:
@@ -122,22 +128,33 @@ class Overwritten(NamedTuple):
     activity: str  # of the outermost DAG
     done_in: str
     repeated_in: str
-    doubt: str = ""  # if it is instead unclear whether the work should be repeated
+    doubt: Doubt | None = None  # if it is instead unclear whether the work should be repeated
 
 
 def overwritten_error(found: Sequence[Overwritten]) -> NbdagError:
     names = sorted({each.activity for each in found})
-    later, earlier, doubts = (
+    later, earlier = (
         listed(sorted({getattr(each, part) for each in found} - {""}), " and ")
-        for part in ("repeated_in", "done_in", "doubt")
+        for part in ("repeated_in", "done_in")
     )
     activities, flag_value = listed(list(map(repr, names)), ", "), shlex.quote(",".join(names))
-    if all(each.doubt for each in found):
+    doubts = [each.doubt for each in found if each.doubt]
+    if len(doubts) == len(found):
+        reasons = listed(sorted({each.reason for each in doubts}), " and ")
+        if any(each.is_lost for each in doubts):
+            ways = (
+                f"To do the work again, add --rerun {flag_value}. If nothing that has yet to run "
+                f"needs it, add --reuse {flag_value}."
+            )
+        else:
+            ways = (
+                "Repeating the work could add its rows twice, or skip those before a watermark. "
+                f"To keep the work, add --reuse {flag_value}. To do it again, add "
+                f"--rerun {flag_value}."
+            )
         return NbdagError(
-            f"{activities} succeeded in run {earlier}, but {doubts}. Repeating the work could add "
-            "its rows twice, or skip those before a watermark. To keep the work, add "
-            f"--reuse {flag_value}. To do it again, add --rerun {flag_value}. In Python, those are "
-            "reuse= and rerun=."
+            f"{activities} succeeded in run {earlier}, but {reasons}. {ways} "
+            "In Python, those are reuse= and rerun=."
         )
     return NbdagError(
         f"Run {later} has repeated {activities} with other arguments or "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import structs
 
 from nbdag.errors import NbdagError
-from nbdag.model.backend import Attempt, Backend
+from nbdag.model.backend import Attempt, Backend, Doubt, EarlierSuccess
 from nbdag.model.dag import Activity
 from nbdag.model.results import Fingerprint, Result, Status, TaskId
 from nbdag.model.snapshot import TaskState
@@ -42,6 +42,7 @@ class PriorRuns:
     records: ResumedTasks | None  # if it resumes
     recent: RecentTasks  # as far back as the cache looks
     every_run: RecentTasks
+    doubt_about: Callable[[EarlierSuccess], Doubt | None]
     #: The activities whose work the user knows to be intact.
     vouched: Collection[str] = ()
     #: If given, overwritten work is listed here and reused. Otherwise it is refused.
@@ -64,6 +65,7 @@ class CacheDecision:
     #: What the attempt has loaded, and the notebooks that it has run, at any depth.
     loaded: set[LoadedFile] = field(default_factory=set)
     called: set[tuple[str, str, str | None]] = field(default_factory=set)
+    memory: dict[str, str] = field(default_factory=dict)
     inner: list[Part] = field(default_factory=list)  # the origins of a nested DAG's tasks
 
 
@@ -132,6 +134,7 @@ class ResultCache:
         decision.fingerprint = structs.replace(
             self._prior.files.kept_in(decision.fingerprint, decision.loaded),
             called=tuple(sorted(decision.called, key=str)),
+            memory=tuple(sorted(decision.memory.items())),
             outputs=None,  # as it stays if the run is stopped meanwhile
         )
         outputs = await self._digest(attempt, attempt.outputs, warnings)
@@ -176,6 +179,14 @@ class ResultCache:
             return None
         done = (PriorTask(run_id, each) for each in _tasks_within(task) if each.fingerprint)
         return next(filter(None, map(self._prior.every_run.overwritten, done)), None)
+
+    def doubtful_in(self, run_id: str, task: TaskState, has_outputs: bool) -> Overwritten | None:
+        """Likewise the first part whose work this process lacks."""
+        for each in _tasks_within(task) if task.id[0] not in self._prior.vouched else ():
+            record = PriorTask(run_id, each)
+            if each.fingerprint and (doubt := self._prior.doubt_about(record.success(has_outputs))):
+                return Overwritten(str(task.id[0]), run_id, "", doubt)
+        return None
 
     def within(self, attempt: Attempt, file: Path | None = None) -> ResultCache:
         """The cache for the DAG that an attempt is about to run as its whole work."""
@@ -250,12 +261,19 @@ class ResultCache:
     ) -> bool:
         """Whether a success may still hold, so that repeating it could skip or double data."""
         then, now = record.task.fingerprint, decision.fingerprint
-        if not then or not (doubt := self._prior.files.doubt_about(then, now, records.runs)):
+        if not then or then.code == "":
+            return False
+        files = self._prior.files
+        is_changed = bool(then.memory) and (then.code != now.code or bool(files.why_changed(then)))
+        success = record.success(bool(attempt.outputs) or self._is_intact)
+        doubt = self._prior.doubt_about(success._replace(is_changed=is_changed))
+        if not (doubt or (reason := files.doubt_about(then, now, records.runs))):
             return False
         alike = structs.replace(then, code="", inputs=now.inputs if then.code else then.inputs)
         if why_changed(alike, structs.replace(now, code=""), by_lineage=True):
             return False
         if attempt.task[0] not in self._prior.vouched:
+            doubt = doubt or Doubt(reason)
             self._refuse(Overwritten(str(attempt.task[0]), record.run_id, "", doubt))
         return True
 
@@ -293,7 +311,10 @@ class ResultCache:
                 changed = "the files that it loaded were not recorded"
             if not (reason := record.why_not_reusable() or changed):
                 if await self._still_holds(attempt, backend, decision, record):
-                    if found := self._overwritten(attempt, record, self._prior.recent):
+                    success = record.success(bool(attempt.outputs) or self._is_intact)
+                    if doubt := self._prior.doubt_about(success._replace(run_id="")):
+                        decision.why = f"it succeeded in run {record.run_id}, but {doubt.reason}"
+                    elif found := self._overwritten(attempt, record, self._prior.recent):
                         decision.why = f"run {found.repeated_in} may have overwritten its work"
                     elif whole := self._prior.recent.whole(record):
                         self._reuse(decision, whole)

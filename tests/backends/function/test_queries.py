@@ -213,12 +213,37 @@ def test_a_watermark_stays_for_the_run_that_moves_it_and_for_its_resume(project,
     assert run(dag, resume=True) == ({"load": None, "count": "2"}, {"load"})
 
 
+def test_a_part_does_not_load_again_with_the_old_watermark(project, run):
+    dag = {"name": "load", **chain("job:load", "job:total")}
+    run(dag)
+    assert run(dag, start_at="load")[0]["total"] == "2"
+
+
+def test_a_load_that_failed_halfway_is_not_repeated_with_its_watermark(project, run, kernel):
+    fails = "; assert not os.path.exists('down')\ndef count"
+    project.file("job.py", LOAD.replace("\ndef count", fails))
+    dag, down = {"name": "load", **chain("job:load", "job:total")}, project.file("down", "")
+    dag["activities"]["load"] |= {"retry": 1, "retryIntervalInSeconds": 0}
+    assert "could add its rows twice" in kernel.run(f"nbdag.run({dag}, check=True)").text
+    down.unlink()
+    assert run(dag, resume=True)[0]["total"] == "2"
+
+
+def test_a_resume_asks_before_it_goes_on_with_another_answer(project):
+    project.file("fill.py", "import db\ndef fill(): db.query('insert into loaded values (1)')")
+    project.file("dag.json", json.dumps(chain("job:total", "fill:fill", "job:count")))
+    down = project.file("down", "")
+    from_command_line(project)
+    down.unlink()
+    assert "'count' would not get the answer" in from_command_line(project, "--resume")[1]
+
+
 def test_a_resume_asks_before_it_repeats_work_with_another_answer(project):
     down = project.file("down", "")
     project.file("dag.json", json.dumps(chain("job:load", "job:count", "job:total")))
     from_command_line(project)
     down.unlink()
-    assert "runs a query as it loads" in from_command_line(project, "--resume")[1]
+    assert "job.py ran a query on line 3 again" in from_command_line(project, "--resume")[1]
     assert from_command_line(project, "--resume", "--reuse", "load")[0]["total"] == "2"
 
 

@@ -280,7 +280,8 @@ def test_a_record_of_the_files_that_are_done_is_no_cache(project, run, kernel):
 @pytest.mark.parametrize(
     "source",
     [
-        "def load():\n  last = open('state.yaml').read()\n  os.environ['TZ'] = 'UTC'\n"
+        "def zone(): os.environ['TZ'] = 'UTC'\n"
+        "def load():\n  last = open('state.yaml').read()\n  zone()\n"
         "  print(last, file=open('state.yaml', 'a'))",
         "if not os.path.exists('own.ini'): open('own.ini', 'w').close()\ndef load(): pass",
     ],

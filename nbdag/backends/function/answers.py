@@ -1,0 +1,129 @@
+"""Keep the answer that a module got from a database as it loaded to the work that it was for.
+
+It may be a watermark. Work that is repeated with it adds rows twice, and a new one skips rows.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from weakref import WeakKeyDictionary
+
+from nbdag.backends.function import queries
+from nbdag.backends.function.early_reads import ADVICE, Copy
+from nbdag.backends.function.statements import work_of_call
+from nbdag.errors import NbdagError
+from nbdag.model.backend import Attempt, Doubt, RunContext
+from nbdag.model.results import TaskId
+from nbdag.runtime import call_threads, modules, settings_files
+
+
+@dataclass
+class _Answer:
+    origin: str  # for messages
+    digest: str
+    last_run: str = ""
+    #: The activities that need it and have not succeeded with it, and the tasks that have failed.
+    wanted_by: set[str | TaskId] = field(default_factory=set)
+    used_in: dict[TaskId, str] = field(default_factory=dict)  # by which run
+    is_spent: bool = False
+
+
+_answers: WeakKeyDictionary[ModuleType, _Answer] = WeakKeyDictionary()
+#: Not after a run that was refused, or a cell could never repeat a change that the reload undid.
+_are_used = False
+
+
+def outdate_modules(context: RunContext) -> None:
+    """Have a run import anew the modules with queries, unless it finishes the work that has one."""
+    global _are_used
+    if not call_threads.is_any_running():
+        for name, module in modules.with_imports(modules.in_use()).items():
+            if (each := sys.modules.get(name)) and _is_old(each, module.file, context):
+                settings_files.outdate(module.file)
+        _are_used = context.is_dry
+
+
+def _is_old(module: ModuleType, file: str, context: RunContext) -> bool:
+    answer = _answers.get(module)
+    if not (_are_used or (answer and answer.last_run)):
+        return False
+    if answer and answer.last_run in context.earlier_runs[:1]:
+        return answer.is_spent or (context.repeats_work and not answer.wanted_by)
+    is_unwatched = not queries.is_known(module)  # a function imported it as it ran
+    found = queries.top_level(module.__name__, file)
+    return bool(found.queries or (found.scans and is_unwatched and not context.earlier_runs))
+
+
+class Answers:
+    """Those of one run's modules."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._by_module: dict[str, _Answer] = {}
+        self._needed_by: dict[int, tuple[list[_Answer], bool, object]] = {}  # and if it writes
+        self._users: dict[str, set[str]] = {}  # by module
+
+    def add(self, activity: str, function: Callable[..., object], files: Mapping[str, str]) -> None:
+        """Ask soon after the import, before a call can change what the modules hold."""
+        needed = []
+        for name, file in files.items():
+            if lines := queries.top_level(name, file).queries:
+                copy = Copy(files, file, lines)
+                if (answer := _answers.get(sys.modules[name])) is None:
+                    data = Copy({name: file}, file, lines).data()
+                    digest = (data and self._context.digest(data)) or os.urandom(12).hex()
+                    origin = f"{Path(file).name} ran a query on line {min(lines)}"
+                    answer = _answers[sys.modules[name]] = _Answer(origin, digest)
+                self._by_module[name] = answer
+                if copy.is_needed_by(function):
+                    needed.append(answer)
+                    self._users.setdefault(name, set()).add(activity)
+                    if not any(activity in task for task in answer.used_in):
+                        answer.wanted_by.add(activity)
+        writes = bool(needed) and work_of_call(function).is_unrepeatable()
+        self._needed_by[id(function)] = needed, writes, function
+
+    def note_use(self) -> None:
+        global _are_used
+        _are_used = True
+        for answer in self._by_module.values():
+            answer.last_run = self._context.run_id
+
+    def digests(self, files: Mapping[str, str]) -> dict[str, str]:
+        return {name: answer.digest for name, answer in self._by_module.items() if name in files}
+
+    def doubt_about(self, module: str, digest: str, activity: str) -> Doubt | None:
+        answer, users = self._by_module.get(module), self._users.get(module, set()) - {activity}
+        if answer and users and answer.digest != digest:
+            return Doubt(
+                f"{answer.origin} again, so {max(users)!r} would not get the answer that run had"
+            )
+        return None
+
+    def begin(self, function: object, attempt: Attempt) -> None:
+        """Refuse a call that would repeat work with the same answer."""
+        needed, writes, _ = self._needed_by[id(function)]
+        for answer in needed:
+            last = answer.used_in.get(attempt.task)
+            if last and (writes or last != self._context.run_id):
+                answer.is_spent = True
+                raise NbdagError(
+                    f"{answer.origin} before this function last ran, so repeating it with that "
+                    f"answer could add its rows twice. The next run asks again. {ADVICE}"
+                )
+
+    def end(self, function: object, attempt: Attempt, *, is_done: bool) -> None:
+        needed, writes, _ = self._needed_by[id(function)]
+        for answer in needed:
+            if is_done or writes:  # a failure may have written a part
+                answer.used_in[attempt.task] = self._context.run_id
+            if is_done:
+                answer.wanted_by -= {attempt.task, attempt.activity.name}
+            else:
+                answer.wanted_by.add(attempt.task)
+                answer.is_spent |= writes

@@ -1,0 +1,279 @@
+"""The variables that a call can get at, what they hold, and what its code does with them."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import gc
+import linecache
+import logging
+import sys
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from queue import Queue
+from types import (
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any, NamedTuple
+
+from nbdag.backends.function.setters import is_mutation
+from nbdag.runtime import edits, loaded, registries
+
+_MOST_ENTRIES, _MOST_COLLECTIONS, _MOST_VALUES = 50, 50, 5_000  # more is data
+_COLLECTIONS = (dict, list, set, tuple, deque)
+_SCALARS = (str, int, float, bool, type(None))
+_WRAPPERS = (MethodType, property, staticmethod, classmethod, loaded.CACHED_FUNCTION)
+_NO_DATA = (FunctionType, ModuleType, type, logging.Logger, *_WRAPPERS)
+_CONSTRUCTORS = ("__init__", "__post_init__")
+#: These read all of an object's attributes.
+_READS_ALL = {"__dict__", "asdict", "astuple", "getattr", "model_dump", "vars"}
+_GIVEN = "an argument"
+
+
+class Variable(NamedTuple):
+    owner: str  # a module, a class or a function
+    name: str
+    holder: int  # the id of what has it
+
+    def __str__(self) -> str:
+        return self.name if self.owner == "__main__" else f"{self.owner}.{self.name}"
+
+
+class Contents(NamedTuple):
+    """What tells that a value has changed, as far as that costs little to see."""
+
+    digest: int
+    is_whole: bool  # as that of a data frame or a long list is not
+
+
+class Uses(NamedTuple):
+    """The variables and attributes in a function's source."""
+
+    reads: frozenset[str]  # but not if it only adds to one, or sets it first
+    writes: frozenset[str]
+    caches: frozenset[str]  # which it fills if they are empty
+
+
+class Reach:
+    """The project's code that a function may come to, and the variables which that code names."""
+
+    def __init__(self, function: object, arguments: Iterable[object] = ()) -> None:
+        self.codes: list[CodeType] = []
+        self.names: set[str] = set()
+        self.variables: dict[Variable, Any] = {}
+        self._homes: set[str] = set()
+        self._attributes: set[Variable] = set()
+        self._unnamed: defaultdict[str, list[tuple[Variable, Any]]] = defaultdict(list)
+        self._queue: list[Any] = [function]
+        self._take_given(function, arguments)
+        seen = set[int]()
+        for value in self._queue:
+            if type(value) not in _SCALARS and id(value) not in seen and len(seen) < _MOST_VALUES:
+                seen.add(id(value))
+                self._enter(value)
+
+    def contents(self) -> dict[Variable, Contents]:
+        return {variable: contents_of(value) for variable, value in self.variables.items()}
+
+    def writers(self, name: str) -> list[CodeType]:
+        """Those that may change a variable once its holder has been made."""
+        named = (c for c in self.codes if name in _names_in(c) and c.co_name not in _CONSTRUCTORS)
+        return [code for code in named if name in uses_of(code).writes]
+
+    def reads(self, variable: Variable) -> bool:
+        is_read_whole = variable in self._attributes and not _READS_ALL.isdisjoint(self.names)
+        named = (code for code in self.codes if variable.name in _names_in(code))
+        return (
+            is_read_whole
+            or variable.name.startswith(_GIVEN)
+            or any(variable.name in uses_of(code).reads for code in named)
+        )
+
+    def has_module(self, name: str) -> bool:
+        """Whether some of the code is in that module, or names it."""
+        return name in self._homes or not self.names.isdisjoint((name, name.rpartition(".")[2]))
+
+    def texts(self) -> set[str]:
+        codes = (each for code in self.codes for each in edits.codes_within(code))
+        constants = (each for code in codes for each in code.co_consts)
+        return {each for each in (*constants, *self.variables.values()) if type(each) is str}
+
+    def _enter(self, value: Any) -> None:
+        kind = type(value)
+        if kind is FunctionType:
+            self._enter_function(value)
+        elif issubclass(kind, ModuleType):
+            if loaded.project_file(value):
+                self._offer(value, value.__name__, vars(value))
+        elif issubclass(kind, type):
+            if registries.is_own(value):
+                self._offer(value, value.__name__, vars(value))
+                self._queue += value.__bases__
+        elif kind is functools.partial:
+            self._queue.append(value.func)
+            self._take_given(value.func, (*value.args, *value.keywords.values()))
+        elif issubclass(kind, _WRAPPERS):
+            self._queue += islice(gc.get_referents(value), _MOST_ENTRIES)
+        elif kind is SimpleNamespace or (kind.__module__ != "builtins" and registries.is_own(kind)):
+            self._queue.append(kind)
+            for name, member in _attributes_of(value):
+                self._attributes.add(variable := Variable(kind.__name__, name, id(value)))
+                self._take(variable, member)
+        if issubclass(kind, _COLLECTIONS):
+            self._queue += _entries(value)
+
+    def _enter_function(self, function: FunctionType) -> None:
+        code, scope = function.__code__, function.__globals__
+        is_own = not loaded.is_installed(code.co_filename)
+        outer = function.__qualname__.rpartition(".<locals>")[0]
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # not assigned yet
+                if is_own:
+                    self._take(Variable(outer, name, id(cell)), cell.cell_contents)
+                elif type(cell.cell_contents) is FunctionType:  # what a decorator wraps
+                    self._queue.append(cell.cell_contents)
+        if not is_own:
+            return
+        self.codes.append(code)
+        self._homes.add(home := str(scope.get("__name__")))
+        defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
+        self._take_given(function, defaults)
+        for name in _names_in(code):
+            if name in scope:
+                self._take(Variable(home, name, id(scope)), scope[name])
+            else:  # it may be a module that the function imports
+                relative = f"{scope.get('__package__')}.{name}"
+                self._queue += filter(None, map(sys.modules.get, (name, relative)))
+            self.names.add(name)
+            for variable, value in self._unnamed.pop(name, ()):
+                self._take(variable, value)
+
+    def _offer(self, holder: object, owner: str, members: Mapping[str, Any]) -> None:
+        """Take each member once some code names it. Python calls a special method unnamed."""
+        holder = members if issubclass(type(holder), ModuleType) else holder
+        for name, value in list(members.items()):
+            variable = Variable(owner, name, id(holder))
+            if name in self.names or (type(value) is FunctionType and name.startswith("__")):
+                self._take(variable, value)
+            else:
+                self._unnamed[name].append((variable, value))
+
+    def _take_given(self, function: object, values: Iterable[object]) -> None:
+        owner = getattr(function, "__name__", "a function")
+        for number, value in enumerate(values, 1):
+            if type(value) not in _SCALARS:
+                self._take(Variable(owner, f"{_GIVEN} {number}", id(value)), value)
+
+    def _take(self, variable: Variable, value: Any) -> None:
+        self._queue.append(value)
+        if not (issubclass(type(value), _NO_DATA) or variable.name.startswith("__")):
+            self.variables[variable] = value
+
+
+def _attributes_of(value: Any) -> Iterator[tuple[str, Any]]:
+    with suppress(AttributeError):
+        yield from list(object.__getattribute__(value, "__dict__").items())
+    for name, slot in vars(type(value)).items():
+        if type(slot) is MemberDescriptorType:
+            with suppress(AttributeError):
+                yield name, slot.__get__(value)
+
+
+def _entries(collection: Any) -> list[Any]:
+    """The first ones, taken in one step since another thread may be adding to them."""
+    base: Any = next(each for each in _COLLECTIONS if issubclass(type(collection), each))
+    values = dict.values(collection) if base is dict else base.__iter__(collection)
+    with suppress(RuntimeError):
+        return list(islice(values, _MOST_ENTRIES))
+    return []
+
+
+def contents_of(value: Any) -> Contents:
+    parts, marks, is_whole, collections = [value], [], True, 0
+    for part in parts:
+        kind = type(part)
+        marks.append(hash(part) if kind in _SCALARS else id(part))
+        if issubclass(kind, Queue):
+            parts.append(part.queue)
+        elif issubclass(kind, _COLLECTIONS):
+            marks.append(len(part))
+            collections += 1
+            is_whole &= len(part) <= _MOST_ENTRIES and collections <= _MOST_COLLECTIONS
+            parts += _entries(part) if collections <= _MOST_COLLECTIONS else ()
+        elif is_whole and is_mutable(part):  # the attributes of the project's objects are variables
+            is_whole = kind is SimpleNamespace or registries.is_own(kind)
+    return Contents(hash(tuple(marks)), is_whole)
+
+
+def is_mutable(value: Any) -> bool:
+    kind: Any = type(value)
+    return kind not in _SCALARS and kind.__hash__ in (None, object.__hash__)
+
+
+@functools.lru_cache(maxsize=4096)
+def _names_in(code: CodeType) -> frozenset[str]:
+    names = (name for each in edits.codes_within(code) for name in each.co_names)
+    return frozenset((*names, *code.co_freevars))
+
+
+@functools.lru_cache(maxsize=4096)
+def uses_of(code: CodeType) -> Uses:
+    source = edits.source_of(code.co_filename) or "".join(linecache.getlines(code.co_filename))
+    if (tree := _definitions(source).get((code.co_firstlineno, code.co_name))) is None:
+        return Uses(_names_in(code), frozenset(), frozenset())
+    reads, writes, stores, assigned = set[str](), set[str](), set[str](), set[str]()
+    for statement in tree.body:
+        nodes, targets = list(ast.walk(statement)), set[ast.AST]()
+        resets = {t for n in nodes if _is_reset(n) for t in getattr(n, "targets", ())}
+        for node in nodes:
+            if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+                targets.update(path := _path_to(node))
+                stores.update(map(_name_of, path if node not in resets else ()))
+            elif isinstance(node, ast.Expr) and is_mutation(call := node.value):
+                targets.update(path := _path_to(getattr(call, "func", call)))
+                is_filling = _name_of(path[0]) in ("setdefault", "update")
+                (stores if is_filling else writes).update(map(_name_of, path))
+        reads |= {_name_of(node) for node in nodes if node not in targets} - assigned
+        assigned.update(map(_name_of, getattr(statement, "targets", ())))
+    nodes = list(ast.walk(tree))
+    parameters = {node.arg for node in ast.walk(tree.args) if isinstance(node, ast.arg)}
+    returns = any(isinstance(node, ast.Return) and node.value for node in nodes)
+    tests = any(isinstance(node, ast.If | ast.Try | ast.BoolOp | ast.IfExp) for node in nodes)
+    is_getter = tests and (returns or parameters <= {"self", "cls"})
+    caches = reads & stores if is_getter else ()
+    return Uses(frozenset(reads), frozenset(writes | stores), frozenset(caches))
+
+
+@functools.lru_cache(maxsize=64)
+def _definitions(source: str | bytes) -> dict[tuple[int, str], Any]:
+    """A file's or a cell's functions, by their first line and name."""
+    with suppress(SyntaxError, ValueError):
+        return {
+            ((*node.decorator_list, node)[0].lineno, node.name): node
+            for node in ast.walk(ast.parse(source))
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+        }
+    return {}
+
+
+def _is_reset(node: ast.AST) -> bool:
+    return isinstance(node, ast.Assign) and getattr(node.value, "value", 0) is None
+
+
+def _path_to(node: ast.AST) -> list[ast.AST]:
+    """An attribute or an item, and all that it is taken from."""
+    path = [node]
+    while isinstance(last := path[-1], ast.Attribute | ast.Subscript):
+        path.append(last.value)
+    return path
+
+
+def _name_of(node: ast.AST) -> str:
+    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")

@@ -1,0 +1,167 @@
+"""Functions hand work on in variables, which a reused result does not bring back."""
+
+import json
+
+import pytest
+
+from tests.backends.function.test_early_reads import call
+from tests.backends.function.test_queries import chain, from_command_line
+
+DOWN = "import os\ndef check(): assert not os.path.exists('down')\n"
+#: Modules whose `fill` leaves three rows for `count`.
+STORES = {
+    "list": "ROWS = []\ndef fill(): ROWS.extend('abc')\ndef count(): return len(ROWS)",
+    "global": "N = 0\ndef fill():\n  global N\n  N = 3\ndef count(): return N",
+    "new": "def fill():\n  global N\n  N = 3\ndef count(): return N",
+    "dict": "T = {'a': []}\ndef fill(): T['a'] += 'abc'\ndef count(): return len(T['a'])",
+    "frame": (
+        "import pandas\nT = pandas.DataFrame({'n': [0]})\n"
+        "def fill(): T['n'] = 3\ndef count(): return int(T.n.sum())"
+    ),
+    "object": (
+        "class Job:\n  n = 0\n  def fill(self): self.n = 3\n  def count(self): return self.n\n"
+        "job = Job()\nfill, count = job.fill, job.count"
+    ),
+    "class": "class C: n = 0\ndef fill(): C.n = 3\ndef count(): return C.n",
+    "helper": (
+        "ROWS = []\ndef add(rows): rows += 'abc'\n"
+        "def fill(): add(ROWS)\ndef count(): return len(ROWS)"
+    ),
+    "module": "import state\ndef fill(): state.N = 3\ndef count(): return state.N",
+    "queue": (
+        "import queue\nQ = queue.Queue()\n"
+        "def fill():\n  for row in 'abc': Q.put(row)\ndef count(): return Q.qsize()"
+    ),
+    "database": (
+        "import duckdb\n_c = None\ndef c():\n  global _c\n"
+        "  if _c is None: _c = duckdb.connect().execute('create table t (x int)')\n  return _c\n"
+        "def fill(): c().execute('insert into t values (1), (2), (3)')\n"
+        "def count(): return len(c().execute('select * from t').fetchall())"
+    ),
+    "environment": (
+        "def fill(): os.environ['ROWS'] = '3'\ndef count(): return os.getenv('ROWS', '0')"
+    ),
+}
+#: Modules whose functions change a variable, and do not need each other for it.
+INDEPENDENT = {
+    "lazy": (
+        "_n = None\ndef n():\n  global _n\n  if _n is None: _n = 3\n  return _n\n"
+        "def fill(): n()\ndef count(): return n()"
+    ),
+    "memo": (
+        "M = {}\ndef n(k):\n  if k not in M: M[k] = 3\n  return M[k]\n"
+        "def fill(): n(1)\ndef count(): return n(1)"
+    ),
+    "tally": "LOG = []\ndef fill(): LOG.append(1)\ndef count():\n  LOG.append(2)\n  return 3",
+    "scratch": "def fill():\n  global n\n  n = 1\ndef count():\n  global n\n  n = 3\n  return n",
+    "own": "N = 0\ndef fill():\n  global N\n  N += 1\ndef count(): return 3",
+}
+JOB = chain("job:fill", "job:check", "job:count")
+
+
+def fail_midway(project, source, dag=JOB):
+    project.file("state.py", "N = 0")
+    project.file("job.py", DOWN + source)
+    project.file("dag.json", json.dumps(dag))
+    down = project.file("down", "")
+    from_command_line(project)
+    down.unlink()
+
+
+@pytest.mark.parametrize("kind", STORES)
+def test_a_resume_in_a_new_process_asks_for_what_was_in_memory(project, kind):
+    fail_midway(project, STORES[kind])
+    assert "'count' uses, does not hold" in from_command_line(project, "--resume")[1]
+    assert from_command_line(project, "--resume", "--rerun", "fill")[0]["count"] == "3"
+
+
+def test_a_resume_in_the_same_kernel_still_has_it(project, run, kernel):
+    project.file("state.py", "N = 0")
+    for kind, source in STORES.items():
+        project.file(f"by_{kind}.py", DOWN + source)
+        steps = (f"by_{kind}:{name}" for name in ("fill", "check", "count"))
+        dag, down = {"name": kind, **chain(*steps)}, project.file("down", "")
+        kernel.run(f"nbdag.run({dag})")
+        down.unlink()
+        reads_it_too = kind in ("dict", "frame", "helper", "queue", "database", "object")
+        values, reused = run(dag, resume=True, **{"reuse": "fill"} if reads_it_too else {})
+        assert (kind, values["count"], reused) == (kind, "3", {"fill"})
+
+
+@pytest.mark.parametrize("kind", INDEPENDENT)
+def test_a_variable_that_no_other_activity_needs_is_no_obstacle(project, kind):
+    fail_midway(project, INDEPENDENT[kind])
+    assert from_command_line(project, "--resume")[0]["count"] == "3"
+
+
+@pytest.mark.parametrize("flag", ["--only", "--start-at"])
+def test_a_part_asks_too(project, flag):
+    fail_midway(project, STORES["list"])
+    assert from_command_line(project)[0]["count"] == "3"
+    assert "job.ROWS, which 'count' uses" in from_command_line(project, flag, "count")[1]
+    assert from_command_line(project, flag, "count", "--reuse", "fill")[0]["count"] == "0"
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "import duckdb; c = duckdb.connect()",
+        "import sqlite3; c = sqlite3.connect(':memory:', check_same_thread=False)",
+    ],
+)
+def test_a_part_asks_for_a_table_that_was_in_memory(project, top):
+    source = """
+c.execute('create table t (x int)')
+def fill(): c.execute('insert into t values (1)')
+def count(): return len(c.execute('select * from t').fetchall())"""
+    fail_midway(project, top + source)
+    flags = "--start-at", "check"
+    assert "line 3 of job.py has run again" in from_command_line(project, *flags)[1]
+    assert from_command_line(project, *flags, "--rerun", "fill")[0]["count"] == "1"
+
+
+def test_the_cache_does_not_stand_in_for_a_function_that_fills_a_variable(project):
+    project.file("job.py", STORES["list"])
+    activities = {"fill": call("job:fill", cache=True), "count": call("job:count", "fill")}
+    project.file("dag.json", json.dumps({"activities": activities}))
+    assert [from_command_line(project)[0]["count"] for _ in range(2)] == ["3", "3"]
+
+
+def test_an_edit_that_resets_the_variable_is_noticed(project, run, kernel):
+    project.file("job.py", DOWN + STORES["list"].replace("len(ROWS)", "len(ROWS) / 0"))
+    dag = {"name": "job", **JOB}
+    kernel.run(f"nbdag.run({dag})")
+    project.file("job.py", DOWN + STORES["list"])
+    assert "add --rerun fill." in kernel.run(f"nbdag.run({dag}, resume=True)").text
+    assert run(dag, resume=True, rerun=["fill"])[0]["count"] == "3"
+
+
+def test_a_resume_does_not_change_a_notebooks_variable_twice(project, run, kernel):
+    kernel.run(DOWN + "N = 1\ndef double():\n  global N\n  N *= 2\ndef get(): return N")
+    dag, down = {"name": "job", **chain(":double", ":check", ":get")}, project.file("down", "")
+    for activity in dag["activities"].values():
+        activity["call"] = activity["call"][1:]
+    kernel.run(f"nbdag.run({dag})")
+    down.unlink()
+    assert "add --reuse double." in kernel.run(f"nbdag.run({dag}, resume=True)").text
+    assert run(dag, resume=True, reuse=["double"])[0]["get"] == "2"
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "import shutil; shutil.rmtree('out', ignore_errors=True); os.mkdir('out')",
+        "os.makedirs('out', exist_ok=True); open('out/rows', 'w').close()",
+    ],
+)
+def test_an_import_that_deletes_the_earlier_work_is_noticed(project, top):
+    source = """
+def fill(): print('ab', file=open('out/rows', 'a'))
+def count(): return sum(os.path.getsize(each) for each in os.scandir('out'))"""
+    dag = json.loads(json.dumps(JOB))
+    dag["activities"]["fill"]["cache"] = True
+    fail_midway(project, top + source, dag)
+    assert "line 3 of job.py has run again" in from_command_line(project, "--resume")[1]
+    whole = from_command_line(project, "--resume", "--rerun", "fill")[0]["count"]
+    assert int(whole) >= 3
+    assert from_command_line(project)[0]["count"] == whole

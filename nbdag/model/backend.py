@@ -170,6 +170,10 @@ class Backend(ABC):
         `follows_work` says whether any of them has run in this run, and was not only reused.
         """
 
+    def is_as_left(self, attempt: Attempt) -> bool:
+        """Whether only the resumed run has changed its code, as by setting a variable in it."""
+        return False
+
     def doubt_about(self, success: EarlierSuccess) -> Doubt | None:
         """Whether this process lacks, or has undone, some of an earlier success's work."""
         return None

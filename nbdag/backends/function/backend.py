@@ -110,6 +110,9 @@ class FunctionBackend(Backend):
         self._answers.add(activity.name, found.function, found.module_files)
         self._imports.add(found.module_files)
 
+    def is_as_left(self, attempt: Attempt) -> bool:
+        return self._variables.is_as_left(attempt.activity, self.code(attempt))
+
     def doubt_about(self, success: EarlierSuccess) -> Doubt | None:
         doubts = [self._imports.doubt_about(success)]
         for name, use in success.memory:
@@ -260,6 +263,7 @@ class FunctionBackend(Backend):
 
     async def close(self) -> None:
         old_code.release(self)
+        self._variables.close()
         for loop in self._shared_loops.values():
             loop.close()
 

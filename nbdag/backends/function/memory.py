@@ -27,6 +27,10 @@ class _User(NamedTuple):
     activity: Activity
     function: object
 
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.activity.name, id(self.function)
+
     def reach(self) -> Reach:
         given = self.activity.args.values()  # each attempt gets a copy of a list or a dict
         return Reach(self.function, (each for each in given if type(each) not in (dict, list)))
@@ -34,6 +38,8 @@ class _User(NamedTuple):
 
 #: The variables that calls have changed in this process.
 _left: dict[Variable, _Left] = {}
+#: The digests of the functions that used those, by activity, when each run ended.
+_ends: dict[str, dict[str, set[str | None]]] = {}
 _lock = threading.Lock()
 
 
@@ -42,18 +48,35 @@ class SharedVariables:
 
     def __init__(self, context: RunContext) -> None:
         self._context = context
-        self._users: dict[int, _User] = {}  # by the activity's id
+        self._users: dict[tuple[str, int], _User] = {}
         self._readers: dict[str, str] = {}
         self._kept: dict[str, frozenset[str]] = {}  # the runs whose work each had at the start
+        self._as_left: set[tuple[str, int]] = set()
+        self._sharing: set[tuple[str, int]] = set()  # which have used a changed variable
 
     def add(self, activity: Activity, function: object) -> None:
-        user = self._users[id(activity)] = _User(activity, function)
+        user = _User(activity, function)
+        self._users[user.key] = user
         self._readers.clear()
         if _left and self._context.earlier_runs:
             names = (each.name for each in _left.copy() if each.owner == _ENVIRONMENT)
             for variable, value in (user.reach().variables | _environment(names)).items():
                 if (left := _left.get(variable)) and left.digest == contents_of(value).digest:
                     self._kept[str(variable)] = left.runs
+            ends = _ends.get(self._context.earlier_runs[0], {}).get(activity.name)
+            if ends and (digest := self._digest(user)) and digest in ends:
+                self._as_left.add(user.key)
+
+    def is_as_left(self, activity: Activity, function: object) -> bool:
+        return _User(activity, function).key in self._as_left
+
+    def close(self) -> None:
+        for user in filter(None, map(self._users.get, self._as_left | self._sharing)):
+            ends = _ends.setdefault(self._context.run_id, {})
+            ends.setdefault(user.activity.name, set()).add(self._digest(user))
+
+    def _digest(self, user: _User) -> str | None:
+        return self._context.digest((user.function, user.activity.cwd, str(self._context.data)))
 
     @contextmanager
     def recording(
@@ -75,6 +98,7 @@ class SharedVariables:
                 else:
                     continue
                 self._leave(variable, now.digest)
+                self._sharing.add(user.key)
             for variable, value in _environment(watch.variables_set.copy()).items():
                 record[str(variable)] = SET
                 self._leave(variable, contents_of(value).digest)
@@ -116,12 +140,12 @@ class SharedVariables:
             for activity, reach in reaches
             if member in reach.names and reach.has_module(owner or "__main__")
         )
-        users = {id(activity): activity for activity, *_ in uses}.values()
-        if len(users) < 2 and all(each.for_each is None for each in users):
+        users = {activity.name: activity for activity, *_ in uses}
+        if len(users) < 2 and all(each.for_each is None for each in users.values()):
             return ""
         writers = {(code, v.name) for _, reach, v in uses for code in reach.writers(v.name)}
         is_cache = bool(writers) and all(each in uses_of(code).caches for code, each in writers)
-        works = (work_of_call(self._users[id(each)].function) for each in users)
+        works = (work_of_call(u.function) for u in self._users.values() if u.key[0] in users)
         is_cache = is_cache and not any(
             w.opens_memory_database() and w.changes_tables() for w in works
         )

@@ -239,8 +239,13 @@ class ResultCache:
             return
         needs_value = attempt.activity.name not in self._unread
         unusable = record.why_not_reusable(needs_value=needs_value)
-        is_kept = not unusable and self._is_users_choice(attempt, decision, record, records)
-        changed = None if is_kept else self._why_not_resumed(attempt, backend, decision, record)
+        now = decision.fingerprint
+        if (then := record.task.fingerprint) and backend and backend.is_as_left(attempt):
+            now = structs.replace(now, code=then.code)
+        is_kept = not unusable and self._is_users_choice(attempt, now, record, records)
+        changed = None
+        if not is_kept:
+            changed = self._why_not_resumed(attempt, backend, now, record, decision.warnings)
         decision.why = unusable or changed or ""
         if not decision.why:
             if is_kept or await self._still_holds(attempt, backend, decision, record):
@@ -257,10 +262,10 @@ class ResultCache:
             decision.why = f"it follows the job that run {record.run_id} submitted"
 
     def _is_users_choice(
-        self, attempt: Attempt, decision: CacheDecision, record: PriorTask, records: ResumedTasks
+        self, attempt: Attempt, now: Fingerprint, record: PriorTask, records: ResumedTasks
     ) -> bool:
         """Whether a success may still hold, so that repeating it could skip or double data."""
-        then, now = record.task.fingerprint, decision.fingerprint
+        then = record.task.fingerprint
         if not then or then.code == "":
             return False
         files = self._prior.files
@@ -278,9 +283,14 @@ class ResultCache:
         return True
 
     def _why_not_resumed(
-        self, attempt: Attempt, backend: Backend | None, decision: CacheDecision, record: PriorTask
+        self,
+        attempt: Attempt,
+        backend: Backend | None,
+        now: Fingerprint,
+        record: PriorTask,
+        warnings: list[str],
     ) -> str | None:
-        then, now, task = record.fingerprint, decision.fingerprint, record.task
+        then, task = record.fingerprint, record.task
         is_older = then and then.origin is None and now.origin is not None
         if (
             then
@@ -295,7 +305,7 @@ class ResultCache:
             return changed
         since = self._prior.every_run.began(record)
         if changed := self._prior.first_release.why_changed(then, since, attempt, backend):
-            decision.warnings.append(
+            warnings.append(
                 f"It runs again, because {changed}. The nbdag that first ran it did not record "
                 "what it loaded."
             )

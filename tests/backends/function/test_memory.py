@@ -83,8 +83,8 @@ def test_a_resume_in_the_same_kernel_still_has_it(project, run, kernel):
         dag, down = {"name": kind, **chain(*steps)}, project.file("down", "")
         kernel.run(f"nbdag.run({dag})")
         down.unlink()
-        reads_it_too = kind in ("dict", "frame", "helper", "queue", "database", "object")
-        values, reused = run(dag, resume=True, **{"reuse": "fill"} if reads_it_too else {})
+        has_connection = kind == "database"  # which cannot be compared
+        values, reused = run(dag, resume=True, **{"reuse": "fill"} if has_connection else {})
         assert (kind, values["count"], reused) == (kind, "3", {"fill"})
 
 
@@ -142,9 +142,11 @@ def test_a_resume_does_not_change_a_notebooks_variable_twice(project, run, kerne
     for activity in dag["activities"].values():
         activity["call"] = activity["call"][1:]
     kernel.run(f"nbdag.run({dag})")
+    kernel.run(f"nbdag.run({dag}, resume=True)")
     down.unlink()
-    assert "add --reuse double." in kernel.run(f"nbdag.run({dag}, resume=True)").text
-    assert run(dag, resume=True, reuse=["double"])[0]["get"] == "2"
+    assert run(dag, resume=True) == ({"double": None, "check": None, "get": "2"}, {"double"})
+    kernel.run("N = 5")
+    assert "N, which 'get' uses, does not" in kernel.run(f"nbdag.run({dag}, resume=True)").text
 
 
 @pytest.mark.parametrize(

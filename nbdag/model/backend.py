@@ -64,8 +64,8 @@ class RunContext:
     earlier_runs: tuple[str, ...] = ()
     #: Whether it may be asked to repeat a success that still holds, as a plain resume is not.
     repeats_work: bool = True
-    #: Digests a value for the store. It gives None for one that cannot be compared.
-    digest: Callable[[object], str | None] = lambda _: None
+    #: Makes a function that digests values as it first meets them, or gives None if it cannot.
+    new_digest: Callable[[], Callable[[object], str | None]] = lambda: lambda _: None
     #: Whether no run follows, as with `--dry-run` or `validate`.
     is_dry: bool = False
 

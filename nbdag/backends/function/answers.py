@@ -76,7 +76,7 @@ class Answers:
                 copy = Copy(files, file, lines)
                 if (answer := _answers.get(sys.modules[name])) is None:
                     data = Copy({name: file}, file, lines).data()
-                    digest = (data and self._context.digest(data)) or os.urandom(12).hex()
+                    digest = (data and self._context.new_digest()(data)) or os.urandom(12).hex()
                     origin = f"{Path(file).name} ran a query on line {min(lines)}"
                     answer = _answers[sys.modules[name]] = _Answer(origin, digest)
                 self._by_module[name] = answer

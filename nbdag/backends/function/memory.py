@@ -36,6 +36,20 @@ class _User(NamedTuple):
         return Reach(self.function, (each for each in given if type(each) not in (dict, list)))
 
 
+class _UserDigests:
+    """Those of functions, with the variables that they read, at one moment."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._digest, self._data = context.new_digest(), str(context.data)
+        self._known: dict[tuple[int, object], str | None] = {}
+
+    def of(self, user: _User) -> str | None:
+        cwd = user.activity.cwd
+        if (key := (id(user.function), cwd)) not in self._known:
+            self._known[key] = self._digest((user.function, cwd, self._data))
+        return self._known[key]
+
+
 #: The variables that calls have changed in this process.
 _left: dict[Variable, _Left] = {}
 #: The digests of the functions that used those, by activity, when each run ended.
@@ -51,6 +65,7 @@ class SharedVariables:
         self._users: dict[tuple[str, int], _User] = {}
         self._readers: dict[str, str] = {}
         self._kept: dict[str, frozenset[str]] = {}  # the runs whose work each had at the start
+        self._digest_at_start = _UserDigests(context)
         self._as_left: set[tuple[str, int]] = set()
         self._sharing: set[tuple[str, int]] = set()  # which have used a changed variable
 
@@ -64,19 +79,17 @@ class SharedVariables:
                 if (left := _left.get(variable)) and left.digest == contents_of(value).digest:
                     self._kept[str(variable)] = left.runs
             ends = _ends.get(self._context.earlier_runs[0], {}).get(activity.name)
-            if ends and (digest := self._digest(user)) and digest in ends:
+            if ends and (digest := self._digest_at_start.of(user)) and digest in ends:
                 self._as_left.add(user.key)
 
     def is_as_left(self, activity: Activity, function: object) -> bool:
         return _User(activity, function).key in self._as_left
 
     def close(self) -> None:
+        digests = _UserDigests(self._context)
         for user in filter(None, map(self._users.get, self._as_left | self._sharing)):
             ends = _ends.setdefault(self._context.run_id, {})
-            ends.setdefault(user.activity.name, set()).add(self._digest(user))
-
-    def _digest(self, user: _User) -> str | None:
-        return self._context.digest((user.function, user.activity.cwd, str(self._context.data)))
+            ends.setdefault(user.activity.name, set()).add(digests.of(user))
 
     @contextmanager
     def recording(

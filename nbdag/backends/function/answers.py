@@ -6,11 +6,13 @@ It may be a watermark. Work that is repeated with it adds rows twice, and a new 
 from __future__ import annotations
 
 import os
+import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from nbdag.backends.function import queries
@@ -26,6 +28,7 @@ from nbdag.runtime import call_threads, modules, settings_files
 class _Answer:
     origin: str  # for messages
     digest: str
+    tables: frozenset[str]  # as `TopLevel` has them. A watermark may depend on any.
     last_run: str = ""
     #: The activities that need it and have not succeeded with it, and the tasks that have failed.
     wanted_by: set[str | TaskId] = field(default_factory=set)
@@ -59,34 +62,46 @@ def _is_old(module: ModuleType, file: str, context: RunContext) -> bool:
     return bool(found.queries or (found.scans and is_unwatched and not context.earlier_runs))
 
 
+class _Needs(NamedTuple):
+    function: object  # which is kept, and so is its id
+    answers: dict[str, _Answer]  # by module
+
+
 class Answers:
     """Those of one run's modules."""
 
     def __init__(self, context: RunContext) -> None:
         self._context = context
         self._by_module: dict[str, _Answer] = {}
-        self._needed_by: dict[int, tuple[list[_Answer], bool, object]] = {}  # and if it writes
+        self._needs: dict[int, _Needs] = {}
         self._users: dict[str, set[str]] = {}  # by module
 
-    def add(self, activity: str, function: Callable[..., object], files: Mapping[str, str]) -> None:
+    def add(self, activity: str, function: object, files: Mapping[str, str]) -> None:
         """Ask soon after the import, before a call can change what the modules hold."""
-        needed = []
+        if id(function) not in self._needs:
+            self._needs[id(function)] = _Needs(function, dict(self._needed_by(function, files)))
+        for name, answer in self._needs[id(function)].answers.items():
+            self._users.setdefault(name, set()).add(activity)
+            if not any(activity in task for task in answer.used_in):
+                answer.wanted_by.add(activity)
+
+    def _needed_by(
+        self, function: object, files: Mapping[str, str]
+    ) -> Iterator[tuple[str, _Answer]]:
         for name, file in files.items():
-            if lines := queries.top_level(name, file).queries:
-                copy = Copy(files, file, lines)
-                if (answer := _answers.get(sys.modules[name])) is None:
-                    data = Copy({name: file}, file, lines).data()
-                    digest = (data and self._context.new_digest()(data)) or os.urandom(12).hex()
-                    origin = f"{Path(file).name} ran a query on line {min(lines)}"
-                    answer = _answers[sys.modules[name]] = _Answer(origin, digest)
-                self._by_module[name] = answer
+            if (top := queries.top_level(name, file)).queries:
+                copy = Copy(files, file, top.queries)
+                if (module := sys.modules[name]) not in _answers:
+                    own = Copy({name: file}, file, top.queries)
+                    digest = (data := own.data()) and self._context.new_digest()(data)
+                    _answers[module] = _Answer(
+                        f"{Path(file).name} ran a query on line {min(top.queries)}",
+                        digest or os.urandom(12).hex(),
+                        frozenset([""] if own.is_watermark() else top.tables),
+                    )
+                self._by_module[name] = _answers[module]
                 if copy.is_needed_by(function):
-                    needed.append(answer)
-                    self._users.setdefault(name, set()).add(activity)
-                    if not any(activity in task for task in answer.used_in):
-                        answer.wanted_by.add(activity)
-        writes = bool(needed) and work_of_call(function).is_unrepeatable()
-        self._needed_by[id(function)] = needed, writes, function
+                    yield name, _answers[module]
 
     def note_use(self) -> None:
         global _are_used
@@ -107,10 +122,10 @@ class Answers:
 
     def begin(self, function: object, attempt: Attempt) -> None:
         """Refuse a call that would repeat work with the same answer."""
-        needed, writes, _ = self._needed_by[id(function)]
-        for answer in needed:
+        for answer in self._needs[id(function)].answers.values():
             last = answer.used_in.get(attempt.task)
-            if last and (writes or last != self._context.run_id):
+            is_repeat = last and (last != self._context.run_id or _writes(function))
+            if is_repeat and self._may_move(answer):
                 answer.is_spent = True
                 raise NbdagError(
                     f"{answer.origin} before this function last ran, so repeating it with that "
@@ -118,12 +133,22 @@ class Answers:
                 )
 
     def end(self, function: object, attempt: Attempt, *, is_done: bool) -> None:
-        needed, writes, _ = self._needed_by[id(function)]
-        for answer in needed:
-            if is_done or writes:  # a failure may have written a part
+        for answer in self._needs[id(function)].answers.values():
+            has_written = not is_done and _writes(function)  # a part, perhaps
+            if is_done or has_written:
                 answer.used_in[attempt.task] = self._context.run_id
             if is_done:
                 answer.wanted_by -= {attempt.task, attempt.activity.name}
             else:
                 answer.wanted_by.add(attempt.task)
-                answer.is_spent |= writes
+                answer.is_spent |= has_written and self._may_move(answer)
+
+    def _may_move(self, answer: _Answer) -> bool:
+        """As a lookup does not, whose tables no function of the run names."""
+        works = (work_of_call(each.function) for each in self._needs.values())
+        words = {word for work in works for text in work.texts for word in re.findall(r"\w+", text)}
+        return not {"", *map(str.lower, words)}.isdisjoint(map(str.lower, answer.tables))
+
+
+def _writes(function: object) -> bool:
+    return work_of_call(function).is_unrepeatable()

@@ -195,9 +195,13 @@ class Copy:
         return any(change.place.variable in self._names for change in changes)
 
     def data(self) -> dict[str, Any] | None:
-        """The variables that have it, unless some of it has gone elsewhere."""
+        """The variables that have it, other than cursors, unless some has gone elsewhere."""
         held = ((n, s[n]) for s in self._scopes.values() for n in sorted(self._names) if n in s)
-        data = {name: value for name, value in held if not isinstance(value, FunctionType | type)}
+        data = {
+            name: value
+            for name, value in held
+            if not (isinstance(value, FunctionType | type) or hasattr(type(value), "execute"))
+        }
         return data if self._is_traced else None
 
     def is_watermark(self) -> bool:

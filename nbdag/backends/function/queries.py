@@ -24,13 +24,14 @@ _MOST_TEXT = 10_000  # a longer one holds rows
 
 
 class TopLevel(NamedTuple):
-    """The first lines of some of a module's own statements."""
+    """The first lines of some of a module's own statements, and the tables that they query."""
 
     queries: set[int]  # to a database
     scans: set[int]  # of data files
     writes: set[int]  # which would do harm if they ran again
     deletions: set[int]  # among those
     databases: set[int]  # which they open in memory
+    tables: set[str]  # with an empty name for one that is not known
 
 
 _known: WeakKeyDictionary[ModuleType, TopLevel] = WeakKeyDictionary()
@@ -59,6 +60,7 @@ def top_level(name: str, file: str) -> TopLevel:
             is_own = paths or work.fills_default_connection()
             if work.is_query() and not is_own and (work.sources() - own_tables or not work.sql()):
                 found.queries.add(statement.lineno)
+                found.tables.update(re.sub(r".*\.|\W", "", each) for each in work.sources() or [""])
             if work.is_unrepeatable():
                 found.writes.add(statement.lineno)
             if work.deletes():

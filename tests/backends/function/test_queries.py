@@ -229,6 +229,44 @@ def test_a_load_that_failed_halfway_is_not_repeated_with_its_watermark(project, 
     assert run(dag, resume=True)[0]["total"] == "2"
 
 
+@pytest.mark.parametrize(("table", "status"), [("loaded", "error"), ("other", "ok")])
+def test_a_function_is_retried_with_a_lookup_that_it_does_not_change(
+    project, kernel, table, status
+):
+    project.file(
+        "lookup.py",
+        f"""
+        import db, job
+        db.query("create table other (id)")
+        IDS, tries = dict(db.query("select id, id from loaded")), []
+        def add():
+            db.query("insert into {table} values (?)", len(IDS))
+            tries.append(1)
+            assert len(tries) == 2
+        """,
+    )
+    dag = {"activities": {"add": call("lookup:add", retry=1, retryIntervalInSeconds=0)}}
+    assert kernel.run(f"import nbdag; nbdag.run({dag}, check=True)").status == status
+
+
+def test_a_resume_goes_on_if_a_cursor_gives_the_same_answer(project):
+    project.file(
+        "lookup.py",
+        """
+        import os, sqlite3
+        cursor = sqlite3.connect("days.db").cursor()
+        cursor.execute("select name from sqlite_master")
+        NAMES = cursor.fetchall()
+        def first(): return len(NAMES)
+        def second(): return len(NAMES) + len(open("up").read())
+        """,
+    )
+    project.file("dag.json", json.dumps(chain("lookup:first", "lookup:second")))
+    from_command_line(project)
+    project.file("up", "")
+    assert from_command_line(project, "--resume")[0] == {"first": "0", "second": "0"}
+
+
 def test_a_resume_asks_before_it_goes_on_with_another_answer(project):
     project.file("fill.py", "import db\ndef fill(): db.query('insert into loaded values (1)')")
     project.file("dag.json", json.dumps(chain("job:total", "fill:fill", "job:count")))

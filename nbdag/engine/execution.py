@@ -121,6 +121,7 @@ class RunThread:
                 result = await runner.run()
             finally:
                 await asyncio.gather(*(backend.close() for backend in plan.planner.backends))
+                self._state.cache.close()
                 self._outlasting = outlast_run()
                 if not self._outlasting:
                     await _cancel_other_tasks()

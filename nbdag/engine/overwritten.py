@@ -11,12 +11,14 @@ from dataclasses import replace
 from nbdag.engine import rules
 from nbdag.errors import NbdagError
 from nbdag.expressions import Scope
-from nbdag.model.backend import EarlierSuccess
+from nbdag.model.backend import Doubt, EarlierSuccess
+from nbdag.model.results import Status
 from nbdag.model.snapshot import RunSnapshot
 from nbdag.planning.plan import RunPlan
 from nbdag.run_history.cache.digests import digest_files
 from nbdag.run_history.cache.loaded_files import LoadedFiles, has_query
 from nbdag.run_history.cache.records import Overwritten, overwritten_error
+from nbdag.run_history.cache.results import ResultCache
 
 
 def refuse_overwritten(plan: RunPlan) -> None:
@@ -30,24 +32,39 @@ def refuse_overwritten(plan: RunPlan) -> None:
 
     found: list[Overwritten] = []
     cache = plan.result_cache(found)
-    for name, task in resume.selection.carried.items():
-        run_id = resume.selection.carried_from[name].id
-        overwritten = cache.overwritten_in(run_id, task)
-        if overwritten and not _has_its_outputs(plan, name):
-            found.append(overwritten)
-        elif doubtful := cache.doubtful_in(run_id, task, _has_its_outputs(plan, name)):
-            found.append(doubtful)
+    for name in resume.selection.carried.keys() - {*resume.reuse}:
+        found += filter(None, [_doubt_about_carried(plan, cache, name)])
     planned_actions(plan, cache)
     if found:
         raise overwritten_error(found)
+
+
+def _doubt_about_carried(plan: RunPlan, cache: ResultCache, name: str) -> Overwritten | None:
+    """About an activity upstream of those that are chosen."""
+    selection, activities = plan.resume.selection, plan.dag.activities
+    task, run = selection.carried[name], selection.carried_from[name]
+    is_intact = _has_its_outputs(plan, name)
+    if not is_intact and (overwritten := cache.overwritten_in(run.id, task)):
+        return overwritten
+    if not is_intact and activities[name].outputs and task.status is Status.SUCCEEDED:
+        doubt = Doubt("its outputs are missing or changed", is_lost=True)
+        return Overwritten(name, run.id, "", doubt)
+    left = (each for each in selection.chosen if not _has_succeeded(run, each))
+    is_continued = any(activities[each].call is not None for each in left)
+    return cache.doubtful_in(run, task, has_outputs=is_intact, is_continued=is_continued)
+
+
+def _has_succeeded(run: RunSnapshot, name: str) -> bool:
+    return name in run.activities and run.activities[name].status is Status.SUCCEEDED
 
 
 def _may_have_doubts(plan: RunPlan, runs: Sequence[RunSnapshot]) -> bool:
     loaded = {file for run in runs for files in run.loaded.values() for file in files}
     successes = (task.fingerprint for run in runs for task in run.tasks.values())
     return (
-        any(each and (each.code is None or each.memory) for each in successes)
+        any(each and (each.code is None or each.source != "") for each in successes)
         or bool(plan.planner.doubt_about(EarlierSuccess("", "", (), has_outputs=False)))
+        or any(plan.dag.activities[name].outputs for name in plan.resume.selection.carried)
         or has_query(loaded)
         or bool(LoadedFiles(plan.dag.folder).changed_during(runs, loaded))
     )

@@ -64,8 +64,8 @@ class RunContext:
     earlier_runs: tuple[str, ...] = ()
     #: Whether it may be asked to repeat a success that still holds, as a plain resume is not.
     repeats_work: bool = True
-    #: Makes a function that digests values as it first meets them, or gives None if it cannot.
-    new_digest: Callable[[], Callable[[object], str | None]] = lambda: lambda _: None
+    #: Digests a value for the store. It gives None for one that cannot be compared.
+    digest: Callable[[object], str | None] = lambda _: None
     #: Whether no run follows, as with `--dry-run` or `validate`.
     is_dry: bool = False
 
@@ -85,6 +85,7 @@ class Doubt(NamedTuple):
 
     reason: str
     is_lost: bool = False  # whether reusing it is the greater risk
+    advice: str = ""  # a sentence
 
 
 class Reporter(Protocol):
@@ -170,9 +171,9 @@ class Backend(ABC):
         `follows_work` says whether any of them has run in this run, and was not only reused.
         """
 
-    def is_as_left(self, attempt: Attempt) -> bool:
-        """Whether only the resumed run has changed its code, as by setting a variable in it."""
-        return False
+    def functions(self) -> Iterable[object]:
+        """Those that it is going to call in this process, as `code` gives them."""
+        return ()
 
     def doubt_about(self, success: EarlierSuccess) -> Doubt | None:
         """Whether this process lacks, or has undone, some of an earlier success's work."""

@@ -6,7 +6,6 @@ import dataclasses
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -231,7 +230,7 @@ def _context(
         keeps_failed_kernels=options.debug,
         earlier_runs=tuple(run.id for run in chain.runs) if chain else (),
         repeats_work=bool(options.rerun) or not options.resume,
-        new_digest=lambda: partial(Digester(secrets).digest, is_secret=True),
+        digest=lambda value: Digester(secrets).digest(value, is_secret=True),
     )
 
 

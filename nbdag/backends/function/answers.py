@@ -6,7 +6,6 @@ It may be a watermark. Work that is repeated with it adds rows twice, and a new 
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 from nbdag.backends.function import queries
 from nbdag.backends.function.early_reads import ADVICE, Copy
-from nbdag.backends.function.statements import work_of_call
+from nbdag.backends.function.statements import Work, work_of_call
 from nbdag.errors import NbdagError
 from nbdag.model.backend import Attempt, Doubt, RunContext
 from nbdag.model.results import TaskId
@@ -28,12 +27,20 @@ from nbdag.runtime import call_threads, modules, settings_files
 class _Answer:
     origin: str  # for messages
     digest: str
-    tables: frozenset[str]  # as `TopLevel` has them. A watermark may depend on any.
+    tables: set[str]  # as `TopLevel` has them
+    is_watermark: bool
     last_run: str = ""
     #: The activities that need it and have not succeeded with it, and the tasks that have failed.
     wanted_by: set[str | TaskId] = field(default_factory=set)
     used_in: dict[TaskId, str] = field(default_factory=dict)  # by which run
     is_spent: bool = False
+
+    def is_named_in(self, work: Work) -> bool:
+        return not self.tables.isdisjoint({"", *work.words()})
+
+    def is_moved_by(self, function: object) -> bool:
+        """Whether it may write to the query's tables, so that asking again would skip its rows."""
+        return (work := work_of_call(function)).is_unrepeatable() and self.is_named_in(work)
 
 
 _answers: WeakKeyDictionary[ModuleType, _Answer] = WeakKeyDictionary()
@@ -93,11 +100,12 @@ class Answers:
                 copy = Copy(files, file, top.queries)
                 if (module := sys.modules[name]) not in _answers:
                     own = Copy({name: file}, file, top.queries)
-                    digest = (data := own.data()) and self._context.new_digest()(data)
+                    digest = (data := own.data()) and self._context.digest(data)
                     _answers[module] = _Answer(
                         f"{Path(file).name} ran a query on line {min(top.queries)}",
                         digest or os.urandom(12).hex(),
-                        frozenset([""] if own.is_watermark() else top.tables),
+                        {table.lower() for table in top.tables},
+                        own.is_watermark(),
                     )
                 self._by_module[name] = _answers[module]
                 if copy.is_needed_by(function):
@@ -116,7 +124,9 @@ class Answers:
         answer, users = self._by_module.get(module), self._users.get(module, set()) - {activity}
         if answer and users and answer.digest != digest:
             return Doubt(
-                f"{answer.origin} again, so {max(users)!r} would not get the answer that run had"
+                f"{answer.origin} again, so {max(users)!r} would not get the answer that run had",
+                advice="Neither brings back an old watermark. If the rest needs that, undo the "
+                "work that moved it and add --rerun.",
             )
         return None
 
@@ -124,8 +134,8 @@ class Answers:
         """Refuse a call that would repeat work with the same answer."""
         for answer in self._needs[id(function)].answers.values():
             last = answer.used_in.get(attempt.task)
-            is_repeat = last and (last != self._context.run_id or _writes(function))
-            if is_repeat and self._may_move(answer):
+            is_retry = last == self._context.run_id
+            if last and (answer.is_moved_by(function) if is_retry else self._may_move(answer)):
                 answer.is_spent = True
                 raise NbdagError(
                     f"{answer.origin} before this function last ran, so repeating it with that "
@@ -134,21 +144,16 @@ class Answers:
 
     def end(self, function: object, attempt: Attempt, *, is_done: bool) -> None:
         for answer in self._needs[id(function)].answers.values():
-            has_written = not is_done and _writes(function)  # a part, perhaps
+            has_written = not is_done and answer.is_moved_by(function)  # a part, perhaps
             if is_done or has_written:
                 answer.used_in[attempt.task] = self._context.run_id
             if is_done:
                 answer.wanted_by -= {attempt.task, attempt.activity.name}
             else:
                 answer.wanted_by.add(attempt.task)
-                answer.is_spent |= has_written and self._may_move(answer)
+                answer.is_spent |= has_written
 
     def _may_move(self, answer: _Answer) -> bool:
         """As a lookup does not, whose tables no function of the run names."""
         works = (work_of_call(each.function) for each in self._needs.values())
-        words = {word for work in works for text in work.texts for word in re.findall(r"\w+", text)}
-        return not {"", *map(str.lower, words)}.isdisjoint(map(str.lower, answer.tables))
-
-
-def _writes(function: object) -> bool:
-    return work_of_call(function).is_unrepeatable()
+        return answer.is_watermark or any(map(answer.is_named_in, works))

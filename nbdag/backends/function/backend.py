@@ -108,10 +108,10 @@ class FunctionBackend(Backend):
     def _add(self, activity: Activity, found: _Found) -> None:
         self._variables.add(activity, found.function)
         self._answers.add(activity.name, found.function, found.module_files)
-        self._imports.add(found.module_files)
+        self._imports.add(activity.name, found.function, found.module_files)
 
-    def is_as_left(self, attempt: Attempt) -> bool:
-        return self._variables.is_as_left(attempt.activity, self.code(attempt))
+    def functions(self) -> Iterable[object]:
+        return [found.function for found in self._found.values()]
 
     def doubt_about(self, success: EarlierSuccess) -> Doubt | None:
         doubts = [self._imports.doubt_about(success)]
@@ -263,7 +263,6 @@ class FunctionBackend(Backend):
 
     async def close(self) -> None:
         old_code.release(self)
-        self._variables.close()
         for loop in self._shared_loops.values():
             loop.close()
 

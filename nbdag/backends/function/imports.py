@@ -1,4 +1,7 @@
-"""Tell whether importing a run's modules may have undone the work of an earlier run."""
+"""Tell whether importing a run's modules may have undone the work of an earlier run.
+
+A new process imports DuckDB anew as well, whose default connection is then empty.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from types import ModuleType
 from weakref import WeakKeyDictionary
 
 from nbdag.backends.function import queries
-from nbdag.backends.function.statements import work_of_call
+from nbdag.backends.function.statements import Work, work_of_call
 from nbdag.model.backend import Doubt, EarlierSuccess, RunContext
 from nbdag.runtime import settings_files
 from nbdag.runtime.call_threads import Watch
@@ -18,6 +21,8 @@ from nbdag.runtime.call_threads import Watch
 EMPTIES = "empties"
 #: The runs that have worked since each was imported.
 _runs: WeakKeyDictionary[ModuleType, set[str]] = WeakKeyDictionary()
+_runs_here: set[str] = set()
+_TABLE = "import duckdb for "
 
 
 class Imports:
@@ -26,33 +31,43 @@ class Imports:
     def __init__(self, context: RunContext) -> None:
         self._context = context
         self._modules: dict[str, tuple[str, set[str]]] = {}  # the file and the runs of each
+        self._users: dict[str, object] = {}  # by activity
+        self._works: dict[int, tuple[Work, object]] = {}  # the function is kept, and so is its id
 
-    def add(self, files: Mapping[str, str]) -> None:
+    def add(self, activity: str, function: object, files: Mapping[str, str]) -> None:
+        self._users[activity] = function
         for name, file in files.items():
             top = queries.top_level(name, file)
             if top.deletions or top.databases or settings_files.made_by(file):
                 self._modules[name] = file, _runs.setdefault(sys.modules[name], set())
 
     def note_use(self) -> None:
+        _runs_here.add(self._context.run_id)
         for _, runs in self._modules.values():
             runs.add(self._context.run_id)
 
     def undoing(self, function: object, files: Mapping[str, str], watch: Watch) -> dict[str, str]:
         """The modules that would empty what a call has written."""
-        return {
-            f"import {name}": EMPTIES
+        names = [
+            f"import {name}"
             for name, (file, _) in self._modules.copy().items()
             if not watch.rewritten.isdisjoint(settings_files.made_by(file))
-            or (name in files and self._fills_database(function, name, file))
-        }
-
-    def _fills_database(self, function: object, name: str, file: str) -> bool:
-        return (
-            bool(queries.top_level(name, file).databases)
-            and work_of_call(function).changes_tables()
-        )
+            or (
+                name in files
+                and queries.top_level(name, file).databases
+                and self._work_of(function).changes_tables()
+            )
+        ]
+        if "duckdb" in sys.modules and (work := self._work_of(function)).uses_default_connection():
+            names += (_TABLE + table.lower() for table in work.new_tables())
+        return dict.fromkeys(names, EMPTIES)
 
     def doubt_about(self, success: EarlierSuccess) -> Doubt | None:
+        for name, _ in success.memory if success.run_id not in _runs_here else ():
+            table = name.removeprefix(_TABLE)
+            if table != name and (reader := self._reader_of(table)):
+                reason = f"DuckDB's table {table}, which {reader!r} uses, was only in memory"
+                return Doubt(reason, is_lost=True)
         for name, (file, runs) in self._modules.items():
             top = queries.top_level(name, file)
             lines = top.deletions
@@ -62,3 +77,16 @@ class Imports:
                 where = f"line {min(lines)} of {Path(file).name}"
                 return Doubt(f"{where} has run again, which removes or empties data", is_lost=True)
         return None
+
+    def _reader_of(self, table: str) -> str | None:
+        for name, function in self._users.items():
+            work = self._work_of(function)
+            makes_it = table in map(str.lower, work.new_tables())
+            if work.uses_default_connection() and table in work.words() and not makes_it:
+                return name
+        return None
+
+    def _work_of(self, function: object) -> Work:
+        if id(function) not in self._works:
+            self._works[id(function)] = work_of_call(function), function
+        return self._works[id(function)][0]

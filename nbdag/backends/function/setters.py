@@ -37,7 +37,6 @@ _COLLECTING = {
 #: Those of collections, and of such settings as a `ConfigParser` or a `sessionmaker`.
 _MUTATORS = {*_COLLECTING, "sort", "update", "configure", "mount", "read", "read_dict", "set"}
 _SAFE_TO_GET = (FunctionType, classmethod, staticmethod, MemberDescriptorType, MethodDescriptorType)
-_NEW_OBJECT = object()
 _parse = functools.lru_cache(maxsize=64)(ast.parse)
 
 
@@ -159,7 +158,7 @@ class _Body:
     def of(called: Any, *, is_given: bool) -> _Body | None:
         owner = called.__self__ if type(called) is MethodType else None
         if issubclass(type(called), type):
-            called, owner = inspect.getattr_static(called, "__init__"), _NEW_OBJECT
+            called, owner = inspect.getattr_static(called, "__init__"), _stand_in(called)
         with suppress(LookupError, SyntaxError):  # a cell has defined it, or an edit removed it
             if function := own_function(called):
                 return _Body(function, owner, is_given=is_given)
@@ -205,6 +204,16 @@ class _Body:
     def _statements(self) -> list[ast.stmt]:
         statements = (node for node in self._nodes[1:] if isinstance(node, ast.stmt))
         return sorted(statements, key=lambda each: each.lineno)
+
+
+@functools.lru_cache(maxsize=256)
+def _stand_in(kind: type) -> object:
+    """An object with a class's plain methods, for the one that its constructor is given."""
+    members = (each for base in reversed(kind.__mro__) for each in vars(base).items())
+    methods = {
+        n: m for n, m in members if type(m) in (FunctionType, staticmethod) and n[:2] != "__"
+    }
+    return type(kind.__name__, (), methods)()
 
 
 def bodies_run_by(function: object, *, has_arguments: bool) -> Iterator[_Body]:

@@ -78,7 +78,7 @@ class Work(NamedTuple):
     def fills_default_connection(self) -> bool:
         """Whether it makes a table in DuckDB's own database, which outlasts the module."""
         makes = (re.search(r"(?i)\bcreate\s+table\b", each) for each in self.sql())
-        return bool(self.calls & _DEFAULT_CONNECTION) and any(makes)
+        return self.uses_default_connection() and any(makes)
 
     def opens_memory_database(self) -> bool:
         connects = any(call.endswith(("connect", "create_engine")) for call in self.calls)
@@ -86,15 +86,24 @@ class Work(NamedTuple):
         return (connects and is_named) or self.fills_default_connection()
 
     def changes_tables(self) -> bool:
-        is_by_method = any(call.endswith((".to_sql", ".commit")) for call in self.calls)
+        is_by_method = self.commits() or any(call.endswith(".to_sql") for call in self.calls)
         return is_by_method or bool(self._changes() or self.new_tables())
+
+    def commits(self) -> bool:
+        return any(call.endswith(".commit") for call in self.calls)
+
+    def uses_default_connection(self) -> bool:
+        return bool(self.calls & _DEFAULT_CONNECTION)
+
+    def words(self) -> set[str]:
+        return {word for text in self.texts for word in re.findall(r"\w+", text.lower())}
 
     def is_unrepeatable(self) -> bool:
         """Whether running it again could undo or double what has been written since."""
         methods = {call.rpartition(".")[2] for call in self.calls}
         return (
             bool(self._changes())
-            or self.deletes()
+            or any(map(_DELETES.search, self.calls))
             or self.fills_default_connection()
             or ("to_sql" in methods and "append" in self.texts)
             or ("open" in methods and "w" in self.texts and not methods & {"exists", "isfile"})
@@ -102,8 +111,10 @@ class Work(NamedTuple):
         )
 
     def deletes(self) -> bool:
-        """Whether it removes files, tables or rows."""
-        return any(map(_DELETES.search, self.calls)) or any(map(_EMPTIES.match, self._changes()))
+        """Whether it removes tables, rows or files other than a log."""
+        is_log = bool(self.texts) and all(text.endswith(".log") for text in self.texts)
+        removes_files = not is_log and any(map(_DELETES.search, self.calls))
+        return removes_files or any(map(_EMPTIES.match, self._changes()))
 
     def _changes(self) -> list[str]:
         """How each statement of SQL that it runs to change rows begins."""

@@ -1,11 +1,9 @@
-"""The variables that a call can get at, what they hold, and what its code does with them."""
+"""The variables that a call can get at, and what they hold."""
 
 from __future__ import annotations
 
-import ast
 import functools
 import gc
-import linecache
 import logging
 import sys
 from collections import defaultdict, deque
@@ -23,14 +21,15 @@ from types import (
 )
 from typing import Any, NamedTuple
 
-from nbdag.backends.function.setters import is_mutation
+from nbdag.backends.function.uses import changed_by_alias, names_in, uses_of
 from nbdag.runtime import edits, loaded, registries
 
 _MOST_ENTRIES, _MOST_COLLECTIONS, _MOST_VALUES = 50, 50, 5_000  # more is data
 _COLLECTIONS = (dict, list, set, tuple, deque)
 _SCALARS = (str, int, float, bool, type(None))
-_WRAPPERS = (MethodType, property, staticmethod, classmethod, loaded.CACHED_FUNCTION)
-_NO_DATA = (FunctionType, ModuleType, type, logging.Logger, *_WRAPPERS)
+_METHODS = (MethodType, property, staticmethod, classmethod)
+_WRAPPERS = (*_METHODS, loaded.CACHED_FUNCTION)
+_NO_DATA = (FunctionType, ModuleType, type, logging.Logger, *_METHODS)
 _CONSTRUCTORS = ("__init__", "__post_init__")
 #: These read all of an object's attributes.
 _READS_ALL = {"__dict__", "asdict", "astuple", "getattr", "model_dump", "vars"}
@@ -51,14 +50,6 @@ class Contents(NamedTuple):
 
     digest: int
     is_whole: bool  # as that of a data frame or a long list is not
-
-
-class Uses(NamedTuple):
-    """The variables and attributes in a function's source."""
-
-    reads: frozenset[str]  # but not if it only adds to one, or sets it first
-    writes: frozenset[str]
-    caches: frozenset[str]  # which it fills if they are empty
 
 
 class Reach:
@@ -84,12 +75,20 @@ class Reach:
 
     def writers(self, name: str) -> list[CodeType]:
         """Those that may change a variable once its holder has been made."""
-        named = (c for c in self.codes if name in _names_in(c) and c.co_name not in _CONSTRUCTORS)
+        named = (c for c in self.codes if name in names_in(c) and c.co_name not in _CONSTRUCTORS)
         return [code for code in named if name in uses_of(code).writes]
+
+    def assigns(self, name: str) -> bool:
+        """Whether it gives a variable a new value, and does not build on the old one."""
+        uses = [uses_of(code) for code in self.writers(name)]
+        return bool(uses) and all(name in each.replaces for each in uses)
+
+    def may_change(self, name: str) -> bool:
+        return bool(self.writers(name)) or name in changed_by_alias(tuple(self.codes))
 
     def reads(self, variable: Variable) -> bool:
         is_read_whole = variable in self._attributes and not _READS_ALL.isdisjoint(self.names)
-        named = (code for code in self.codes if variable.name in _names_in(code))
+        named = (code for code in self.codes if variable.name in names_in(code))
         return (
             is_read_whole
             or variable.name.startswith(_GIVEN)
@@ -115,7 +114,7 @@ class Reach:
         elif issubclass(kind, type):
             if registries.is_own(value):
                 self._offer(value, value.__name__, vars(value))
-                self._queue += value.__bases__
+                self._queue += (*value.__bases__, kind)  # a metaclass may keep a singleton
         elif kind is functools.partial:
             self._queue.append(value.func)
             self._take_given(value.func, (*value.args, *value.keywords.values()))
@@ -145,7 +144,7 @@ class Reach:
         self._homes.add(home := str(scope.get("__name__")))
         defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
         self._take_given(function, defaults)
-        for name in _names_in(code):
+        for name in names_in(code):
             if name in scope:
                 self._take(Variable(home, name, id(scope)), scope[name])
             else:  # it may be a module that the function imports
@@ -160,7 +159,8 @@ class Reach:
         holder = members if issubclass(type(holder), ModuleType) else holder
         for name, value in list(members.items()):
             variable = Variable(owner, name, id(holder))
-            if name in self.names or (type(value) is FunctionType and name.startswith("__")):
+            is_special = type(value) in (FunctionType, staticmethod) and name.startswith("__")
+            if name in self.names or is_special:
                 self._take(variable, value)
             else:
                 self._unnamed[name].append((variable, value))
@@ -215,65 +215,3 @@ def contents_of(value: Any) -> Contents:
 def is_mutable(value: Any) -> bool:
     kind: Any = type(value)
     return kind not in _SCALARS and kind.__hash__ in (None, object.__hash__)
-
-
-@functools.lru_cache(maxsize=4096)
-def _names_in(code: CodeType) -> frozenset[str]:
-    names = (name for each in edits.codes_within(code) for name in each.co_names)
-    return frozenset((*names, *code.co_freevars))
-
-
-@functools.lru_cache(maxsize=4096)
-def uses_of(code: CodeType) -> Uses:
-    source = edits.source_of(code.co_filename) or "".join(linecache.getlines(code.co_filename))
-    if (tree := _definitions(source).get((code.co_firstlineno, code.co_name))) is None:
-        return Uses(_names_in(code), frozenset(), frozenset())
-    reads, writes, stores, assigned = set[str](), set[str](), set[str](), set[str]()
-    for statement in tree.body:
-        nodes, targets = list(ast.walk(statement)), set[ast.AST]()
-        resets = {t for n in nodes if _is_reset(n) for t in getattr(n, "targets", ())}
-        for node in nodes:
-            if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
-                targets.update(path := _path_to(node))
-                stores.update(map(_name_of, path if node not in resets else ()))
-            elif isinstance(node, ast.Expr) and is_mutation(call := node.value):
-                targets.update(path := _path_to(getattr(call, "func", call)))
-                is_filling = _name_of(path[0]) in ("setdefault", "update")
-                (stores if is_filling else writes).update(map(_name_of, path))
-        reads |= {_name_of(node) for node in nodes if node not in targets} - assigned
-        assigned.update(map(_name_of, getattr(statement, "targets", ())))
-    nodes = list(ast.walk(tree))
-    parameters = {node.arg for node in ast.walk(tree.args) if isinstance(node, ast.arg)}
-    returns = any(isinstance(node, ast.Return) and node.value for node in nodes)
-    tests = any(isinstance(node, ast.If | ast.Try | ast.BoolOp | ast.IfExp) for node in nodes)
-    is_getter = tests and (returns or parameters <= {"self", "cls"})
-    caches = reads & stores if is_getter else ()
-    return Uses(frozenset(reads), frozenset(writes | stores), frozenset(caches))
-
-
-@functools.lru_cache(maxsize=64)
-def _definitions(source: str | bytes) -> dict[tuple[int, str], Any]:
-    """A file's or a cell's functions, by their first line and name."""
-    with suppress(SyntaxError, ValueError):
-        return {
-            ((*node.decorator_list, node)[0].lineno, node.name): node
-            for node in ast.walk(ast.parse(source))
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        }
-    return {}
-
-
-def _is_reset(node: ast.AST) -> bool:
-    return isinstance(node, ast.Assign) and getattr(node.value, "value", 0) is None
-
-
-def _path_to(node: ast.AST) -> list[ast.AST]:
-    """An attribute or an item, and all that it is taken from."""
-    path = [node]
-    while isinstance(last := path[-1], ast.Attribute | ast.Subscript):
-        path.append(last.value)
-    return path
-
-
-def _name_of(node: ast.AST) -> str:
-    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")

@@ -60,14 +60,18 @@ class CodeDigests:
         self._digester = digester
         self._known: dict[tuple[object, ...], tuple[Code, object]] = {}
 
-    def of(self, attempt: Attempt, backend: Backend) -> Code:
+    def of(self, attempt: Attempt, backend: Backend, *, is_cached: bool = False) -> Code:
+        """A cached function counts with its variables as the activities upstream have left them."""
         activity = attempt.activity
         place = attempt.path, activity.workspace, activity.kernel, activity.cwd
         attached = activity.platform, activity.lakehouse  # which `backend.code` accounts for
         set_up = activity.runtime, activity.packages, activity.entry_point, activity.is_script
-        key = backend, activity.call_key, attempt.folder, place, attached, set_up
+        task = attempt.task[:-1] if isinstance(attempt.task[-1], int) else attempt.task
+        reader = task if is_cached and activity.call is not None else None
+        key = backend, activity.call_key, attempt.folder, place, attached, set_up, reader
         if key not in self._known:
-            self._known[key] = self._code(attempt, backend, place), activity.call
+            digester = Digester(self._digester.secrets) if reader else self._digester
+            self._known[key] = self._code(attempt, backend, place, digester), activity.call
         return self._known[key][0]
 
     def of_called(self, attempt: Attempt, backend: Backend, folder: str, path: str) -> str | None:
@@ -76,14 +80,14 @@ class CodeDigests:
         called = dataclasses.replace(attempt, activity=activity, folder=Path(folder), path=path)
         return self.of(called, backend).digest
 
-    def _code(self, attempt: Attempt, backend: Backend, place: object) -> Code:
+    def _code(self, attempt: Attempt, backend: Backend, place: object, digester: Digester) -> Code:
         try:
             code = backend.code(attempt)
         except NbdagError:
             return Code(None, is_seen=True)
         data = shortened(backend.context.data, backend.context.folder)
         what = (_plain(backend.settings) if code is None else code), data
-        digest = self._digester.digest((type(backend).__name__, place, what))
+        digest = digester.digest((type(backend).__name__, place, what))
         return Code(digest, is_seen=code is not None)
 
 

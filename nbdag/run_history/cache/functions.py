@@ -11,7 +11,7 @@ import functools
 import sys
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from types import (
     BuiltinFunctionType,
@@ -33,6 +33,7 @@ _READS_A_KEY = ("LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF", "LOAD_CONST")
 #: A collection that a function only adds to is where its results go, not something it reads.
 _ONLY_ADDS = ("append", "extend", "add")
 _describes_files = ContextVar("describes_files", default=True)
+_describes_values = ContextVar("describes_values", default=True)
 
 
 def is_code(value: object) -> bool:
@@ -50,9 +51,9 @@ def describe_code(value: Any) -> Any:
         names = value.co_names, value.co_varnames, value.co_freevars
         return value.co_code, handlers, value.co_consts, names, value.co_argcount
     if isinstance(value, functools.partial):
-        return value.func, value.args, value.keywords
+        return (value.func, value.args, value.keywords) if _describes_values.get() else value.func
     if isinstance(value, MethodType):
-        return value.__func__, value.__self__
+        return value.__func__, value.__self__ if _describes_values.get() else None
     if isinstance(value, property):
         return value.fget, value.fset
     if isinstance(value, ModuleType):
@@ -71,6 +72,7 @@ def _own_members(kind: type) -> dict[str, Any]:
     return {
         name: member
         for name, member in vars(kind).items()
+        if _counts(member)
         if (isinstance(member, FunctionType) and not name.startswith("__annotate"))
         or not (
             name[0] == name[-1] == "_"
@@ -93,8 +95,10 @@ def _function(function: FunctionType) -> Any:
     values = {}
     for name, is_only_added_to in read.items():
         scope = variables if name in variables else function.__globals__
-        if name in scope and not (
-            is_only_added_to and isinstance(scope[name], list | set | dict | deque)
+        if (
+            name in scope
+            and _counts(scope[name])
+            and not (is_only_added_to and isinstance(scope[name], list | set | dict | deque))
         ):
             values[name] = _used_part(scope[name], attributes)
     if "globals" in read and (home := sys.modules.get(function.__module__)):
@@ -110,19 +114,32 @@ def _used_part(value: Any, attributes: tuple[str, ...], within: tuple[object, ..
     used = {
         name: _used_part(members[name], attributes, (*within, value))
         for name in attributes
-        if name in members
+        if name in members and _counts(members[name])
     }
     return _with_files(value, used)
 
 
-@contextmanager
-def without_module_files() -> Iterator[None]:
+def _counts(value: object) -> bool:
+    return _describes_values.get() or is_code(value)
+
+
+def without_values() -> AbstractContextManager[None]:
+    """Describe code without the data in its variables."""
+    return _turned_off(_describes_values)
+
+
+def without_module_files() -> AbstractContextManager[None]:
     """Describe code as nbdag 0.1.0 did, for comparison with what it stored."""
-    token = _describes_files.set(False)
+    return _turned_off(_describes_files)
+
+
+@contextmanager
+def _turned_off(setting: ContextVar[bool]) -> Iterator[None]:
+    token = setting.set(False)
     try:
         yield
     finally:
-        _describes_files.reset(token)
+        setting.reset(token)
 
 
 def _with_files(module: ModuleType, description: object) -> object:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from nbdag.model.backend import Doubt
 from nbdag.model.results import Fingerprint
 from nbdag.model.snapshot import RunSnapshot
 from nbdag.run_history.cache.digests import FileDigests, digest_text
@@ -53,15 +54,32 @@ class LoadedFiles:
                 return f"{name!r}, which it loads, changed"
         return None
 
-    def doubt_about(self, then: Fingerprint, now: Fingerprint, runs: Sequence[RunSnapshot]) -> str:
+    def doubt_about(
+        self, then: Fingerprint, now: Fingerprint, runs: Sequence[RunSnapshot], *, is_unclear: bool
+    ) -> Doubt | None:
         """Why nbdag cannot tell a change to a success from the state that its own run has left."""
-        if moved := self.changed_during(runs, then.files):
-            return f"{moved[0]} changed during that run, after a module had read it"
-        if then.code is None:
-            return "it uses an object that cannot be compared, such as a database connection"
+        if doubt := self.moved_state(then, runs):
+            return doubt
+        if then.code is None or (is_unclear and now.code is None):
+            return Doubt("it uses an object that cannot be compared, such as a database connection")
         if has_query(then.files) and (then.code != now.code or self.why_changed(then)):
-            return "a module runs a query as it loads, and its answer or the code has changed"
-        return ""
+            return Doubt(
+                "a module runs a query as it loads, and its answer or the code has changed"
+            )
+        if is_unclear and not self.why_changed(then):
+            return Doubt(
+                "a variable that it reads has another value now, as a timestamp would, while its "
+                "source is the same"
+            )
+        return None
+
+    def moved_state(self, then: Fingerprint, runs: Sequence[RunSnapshot]) -> Doubt | None:
+        if not (moved := self.changed_during(runs, then.files)):
+            return None
+        return Doubt(
+            f"{moved[0]} changed during that run, after a module had read it",
+            advice="If the rest of the run needs the old watermark, put that back first.",
+        )
 
     def changed_during(self, runs: Sequence[RunSnapshot], files: Iterable[LoadedFile]) -> list[str]:
         """The files that modules keep, which last changed while one of these runs went on."""

@@ -141,6 +141,7 @@ def overwritten_error(found: Sequence[Overwritten]) -> NbdagError:
     doubts = [each.doubt for each in found if each.doubt]
     if len(doubts) == len(found):
         reasons = listed(sorted({each.reason for each in doubts}), " and ")
+        advice = " ".join(sorted({each.advice for each in doubts} - {""}))
         if any(each.is_lost for each in doubts):
             ways = (
                 f"To do the work again, add --rerun {flag_value}. If nothing that has yet to run "
@@ -154,7 +155,7 @@ def overwritten_error(found: Sequence[Overwritten]) -> NbdagError:
             )
         return NbdagError(
             f"{activities} succeeded in run {earlier}, but {reasons}. {ways} "
-            "In Python, those are reuse= and rerun=."
+            f"In Python, those are reuse= and rerun=. {advice}".rstrip()
         )
     return NbdagError(
         f"Run {later} has repeated {activities} with other arguments or "

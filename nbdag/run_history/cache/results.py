@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
@@ -15,10 +15,11 @@ from nbdag.errors import NbdagError
 from nbdag.model.backend import Attempt, Backend, Doubt, EarlierSuccess
 from nbdag.model.dag import Activity
 from nbdag.model.results import Fingerprint, Result, Status, TaskId
-from nbdag.model.snapshot import TaskState
+from nbdag.model.snapshot import RunSnapshot, TaskState
 from nbdag.run_history.cache.digests import Digester, FileDigests, digest_files
 from nbdag.run_history.cache.fingerprints import CodeDigests, Fingerprinter, Part
 from nbdag.run_history.cache.first_release import FirstRelease
+from nbdag.run_history.cache.function_states import Change, FunctionStates
 from nbdag.run_history.cache.loaded_files import LoadedFiles
 from nbdag.run_history.cache.records import (
     Overwritten,
@@ -50,6 +51,7 @@ class PriorRuns:
 
     def __post_init__(self) -> None:
         self.code = CodeDigests(self.digester)
+        self.functions = FunctionStates(self.digester)
         self.declared = FileDigests()
         self.first_release = FirstRelease(self.digester.secrets)
 
@@ -67,6 +69,15 @@ class CacheDecision:
     called: set[tuple[str, str, str | None]] = field(default_factory=set)
     memory: dict[str, str] = field(default_factory=dict)
     inner: list[Part] = field(default_factory=list)  # the origins of a nested DAG's tasks
+
+
+class _Compared(NamedTuple):
+    """A task's record and its attempt. Their `code` is alike if only the run has changed it."""
+
+    record: PriorTask
+    then: Fingerprint | None
+    now: Fingerprint
+    is_unclear: bool  # why the function's variables differ
 
 
 class ResultCache:
@@ -104,15 +115,18 @@ class ResultCache:
         """Decide whether an attempt runs. `backend` is None for a nested DAG."""
         warnings: list[str] = []
         inputs = await self._digest(attempt, attempt.inputs, warnings)
-        code = self._prior.code.of(attempt, backend) if backend else None
+        is_cached = self._caches(attempt.activity)
+        code = self._prior.code.of(attempt, backend, is_cached=is_cached) if backend else None
         fingerprint = self._fingerprinter.of(attempt, code.digest if code else "", inputs)
+        if backend and attempt.activity.call is not None:
+            fingerprint = self._prior.functions.added_to(fingerprint, attempt, backend)
         decision = self._decisions[attempt.task] = CacheDecision(fingerprint, warnings=warnings)
         if code and self._caller:
             self._caller.called.add((str(attempt.folder), attempt.path or "", code.digest))
         if attempt.number == 1 and self._reuses(attempt.activity):
             if self._prior.records:
                 await self._resume(attempt, backend, decision, self._prior.records)
-            if self._caches(attempt.activity) and not (decision.reused or decision.open_job):
+            if is_cached and not (decision.reused or decision.open_job):
                 if code is None or code.is_seen:
                     await self._look_in_cache(attempt, backend, decision)
                 else:
@@ -122,6 +136,10 @@ class ResultCache:
         if decision.reused is None:
             self._worked.add(attempt.activity.name)
         return decision
+
+    def close(self) -> None:
+        """Call this on the outermost one, when the run's work has ended."""
+        self._prior.functions.close(self._prior.run_id)
 
     def follows_work(self, activity: Activity) -> bool:
         """Whether anything upstream, also of an enclosing DAG, has done its work in this run."""
@@ -175,17 +193,22 @@ class ResultCache:
 
     def overwritten_in(self, run_id: str, task: TaskState) -> Overwritten | None:
         """The first overwritten part of an activity that is carried over from a run."""
-        if task.id[0] in self._prior.vouched:
-            return None
         done = (PriorTask(run_id, each) for each in _tasks_within(task) if each.fingerprint)
         return next(filter(None, map(self._prior.every_run.overwritten, done)), None)
 
-    def doubtful_in(self, run_id: str, task: TaskState, has_outputs: bool) -> Overwritten | None:
-        """Likewise the first part whose work this process lacks."""
-        for each in _tasks_within(task) if task.id[0] not in self._prior.vouched else ():
-            record = PriorTask(run_id, each)
-            if each.fingerprint and (doubt := self._prior.doubt_about(record.success(has_outputs))):
-                return Overwritten(str(task.id[0]), run_id, "", doubt)
+    def doubtful_in(
+        self, run: RunSnapshot, task: TaskState, *, has_outputs: bool, is_continued: bool
+    ) -> Overwritten | None:
+        """Likewise the first part whose work this process lacks.
+
+        If functions that the run left undone are to follow, a watermark must not have moved either.
+        """
+        for each in (each for each in _tasks_within(task) if each.fingerprint):
+            doubt = self._prior.doubt_about(PriorTask(run.id, each).success(has_outputs))
+            if not doubt and is_continued and each.fingerprint and each.fingerprint.source != "":
+                doubt = self._prior.files.moved_state(each.fingerprint, [run])
+            if doubt:
+                return Overwritten(str(task.id[0]), run.id, "", doubt)
         return None
 
     def within(self, attempt: Attempt, file: Path | None = None) -> ResultCache:
@@ -239,13 +262,14 @@ class ResultCache:
             return
         needs_value = attempt.activity.name not in self._unread
         unusable = record.why_not_reusable(needs_value=needs_value)
-        now = decision.fingerprint
-        if (then := record.task.fingerprint) and backend and backend.is_as_left(attempt):
-            now = structs.replace(now, code=then.code)
-        is_kept = not unusable and self._is_users_choice(attempt, now, record, records)
-        changed = None
-        if not is_kept:
-            changed = self._why_not_resumed(attempt, backend, now, record, decision.warnings)
+        then, now, change = record.fingerprint, decision.fingerprint, None
+        if then and then.source != "" and now.source != "":
+            runs = [run.id for run in records.runs]
+            if (change := self._prior.functions.change(attempt, then, now, runs)) is Change.NONE:
+                then, now = (structs.replace(each, code="same") for each in (then, now))
+        compared = _Compared(record, then, now, is_unclear=change is Change.UNCLEAR)
+        is_kept = not unusable and self._is_users_choice(attempt, compared, records)
+        changed = None if is_kept else self._why_not_resumed(attempt, backend, decision, compared)
         decision.why = unusable or changed or ""
         if not decision.why:
             if is_kept or await self._still_holds(attempt, backend, decision, record):
@@ -262,23 +286,24 @@ class ResultCache:
             decision.why = f"it follows the job that run {record.run_id} submitted"
 
     def _is_users_choice(
-        self, attempt: Attempt, now: Fingerprint, record: PriorTask, records: ResumedTasks
+        self, attempt: Attempt, compared: _Compared, records: ResumedTasks
     ) -> bool:
         """Whether a success may still hold, so that repeating it could skip or double data."""
-        then = record.task.fingerprint
-        if not then or then.code == "":
+        record, then, now, is_unclear = compared
+        if not (then and record.task.fingerprint) or then.code == "":
             return False
         files = self._prior.files
         is_changed = bool(then.memory) and (then.code != now.code or bool(files.why_changed(then)))
         success = record.success(bool(attempt.outputs) or self._is_intact)
         doubt = self._prior.doubt_about(success._replace(is_changed=is_changed))
-        if not (doubt or (reason := files.doubt_about(then, now, records.runs))):
+        if not (
+            doubt := doubt or files.doubt_about(then, now, records.runs, is_unclear=is_unclear)
+        ):
             return False
         alike = structs.replace(then, code="", inputs=now.inputs if then.code else then.inputs)
         if why_changed(alike, structs.replace(now, code=""), by_lineage=True):
             return False
         if attempt.task[0] not in self._prior.vouched:
-            doubt = doubt or Doubt(reason)
             self._refuse(Overwritten(str(attempt.task[0]), record.run_id, "", doubt))
         return True
 
@@ -286,11 +311,11 @@ class ResultCache:
         self,
         attempt: Attempt,
         backend: Backend | None,
-        now: Fingerprint,
-        record: PriorTask,
-        warnings: list[str],
+        decision: CacheDecision,
+        compared: _Compared,
     ) -> str | None:
-        then, task = record.fingerprint, record.task
+        record, then, now, _ = compared
+        task = record.task
         is_older = then and then.origin is None and now.origin is not None
         if (
             then
@@ -305,7 +330,7 @@ class ResultCache:
             return changed
         since = self._prior.every_run.began(record)
         if changed := self._prior.first_release.why_changed(then, since, attempt, backend):
-            warnings.append(
+            decision.warnings.append(
                 f"It runs again, because {changed}. The nbdag that first ran it did not record "
                 "what it loaded."
             )

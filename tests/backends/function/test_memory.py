@@ -8,15 +8,38 @@ from tests.backends.function.test_early_reads import call
 from tests.backends.function.test_queries import chain, from_command_line
 
 DOWN = "import os\ndef check(): assert not os.path.exists('down')\n"
+FRAME = """
+import functools, pandas
+def read(): return pandas.DataFrame({'n': [1]})
+def triple(frame): frame.loc[0, 'n'] *= 3
+def total(frame): return int(frame.n.sum())
+"""
 #: Modules whose `fill` leaves three rows for `count`.
 STORES = {
     "list": "ROWS = []\ndef fill(): ROWS.extend('abc')\ndef count(): return len(ROWS)",
     "global": "N = 0\ndef fill():\n  global N\n  N = 3\ndef count(): return N",
     "new": "def fill():\n  global N\n  N = 3\ndef count(): return N",
     "dict": "T = {'a': []}\ndef fill(): T['a'] += 'abc'\ndef count(): return len(T['a'])",
-    "frame": (
-        "import pandas\nT = pandas.DataFrame({'n': [0]})\n"
-        "def fill(): T['n'] = 3\ndef count(): return int(T.n.sum())"
+    "frame": FRAME + "T = read()\ndef fill(): T['n'] = 3\ndef count(): return total(T)",
+    "argument": FRAME + "T = read()\ndef fill(): triple(T)\ndef count(): return total(T)",
+    "piped": FRAME + "T = read()\ndef fill(): T.pipe(triple)\ndef count(): return total(T)",
+    "alias": FRAME + "T = read()\ndef fill():\n  t = T\n  t['n'] = 3\ndef count(): return total(T)",
+    "cached": FRAME
+    + "@functools.cache\ndef t(): return read()\n"
+    + "def fill(): triple(t())\ndef count(): return total(t())",
+    "getter": FRAME
+    + "T = None\ndef t():\n  global T\n  if T is None: T = read()\n  return T\n"
+    + "def fill(): t()['n'] = 3\ndef count(): return total(t())",
+    "singleton": (
+        "class C:\n  it, n = None, 0\n  def __new__(cls):\n"
+        "    cls.it = cls.it or super().__new__(cls)\n    return cls.it\n"
+        "def fill(): C().n = 3\ndef count(): return C().n"
+    ),
+    "metaclass": (
+        "class One(type):\n  all = {}\n"
+        "  def __call__(cls): return cls.all.setdefault(cls, super().__call__())\n"
+        "class C(metaclass=One):\n  n = 0\n  def put(self): self.n = 3\n"
+        "def fill(): C().put()\ndef count(): return C().n"
     ),
     "object": (
         "class Job:\n  n = 0\n  def fill(self): self.n = 3\n  def count(self): return self.n\n"
@@ -54,6 +77,10 @@ INDEPENDENT = {
     ),
     "tally": "LOG = []\ndef fill(): LOG.append(1)\ndef count():\n  LOG.append(2)\n  return 3",
     "scratch": "def fill():\n  global n\n  n = 1\ndef count():\n  global n\n  n = 3\n  return n",
+    "copy": FRAME
+    + "T = read()\ndef tripled(t):\n  t = t.copy()\n  triple(t)\n  return t\n"
+    + "def fill(): tripled(T)\ndef count(): return total(tripled(T))",
+    "log": "import pathlib\npathlib.Path('job.log').unlink(True)\ndef fill(): pass\ndef count(): return 3",
     "own": "N = 0\ndef fill():\n  global N\n  N += 1\ndef count(): return 3",
 }
 JOB = chain("job:fill", "job:check", "job:count")
@@ -138,9 +165,12 @@ def test_an_edit_that_resets_the_variable_is_noticed(project, run, kernel):
 
 def test_a_resume_does_not_change_a_notebooks_variable_twice(project, run, kernel):
     kernel.run(DOWN + "N = 1\ndef double():\n  global N\n  N *= 2\ndef get(): return N")
-    dag, down = {"name": "job", **chain(":double", ":check", ":get")}, project.file("down", "")
-    for activity in dag["activities"].values():
-        activity["call"] = activity["call"][1:]
+    steps = {
+        "double": call("double"),
+        "check": call("check", "double"),
+        "get": call("get", "check"),
+    }
+    dag, down = {"name": "job", "activities": steps}, project.file("down", "")
     kernel.run(f"nbdag.run({dag})")
     kernel.run(f"nbdag.run({dag}, resume=True)")
     down.unlink()
@@ -153,6 +183,8 @@ def test_a_resume_does_not_change_a_notebooks_variable_twice(project, run, kerne
     "top",
     [
         "import shutil; shutil.rmtree('out', ignore_errors=True); os.mkdir('out')",
+        "import shutil\nclass Job:\n  def __init__(self): self.reset()\n"
+        "  def reset(self): shutil.rmtree('out', True); os.mkdir('out')\njob = Job()",
         "os.makedirs('out', exist_ok=True); open('out/rows', 'w').close()",
     ],
 )
@@ -163,7 +195,109 @@ def count(): return sum(os.path.getsize(each) for each in os.scandir('out'))"""
     dag = json.loads(json.dumps(JOB))
     dag["activities"]["fill"]["cache"] = True
     fail_midway(project, top + source, dag)
-    assert "line 3 of job.py has run again" in from_command_line(project, "--resume")[1]
+    assert "of job.py has run again, which" in from_command_line(project, "--resume")[1]
     whole = from_command_line(project, "--resume", "--rerun", "fill")[0]["count"]
     assert int(whole) >= 3
     assert from_command_line(project)[0]["count"] == whole
+
+
+def test_a_table_of_duckdbs_default_connection_is_asked_for(project):
+    source = """import duckdb
+def fill(): duckdb.execute('create table t as select 3')
+def count(): return duckdb.sql('from t').fetchall()[0][0]"""
+    fail_midway(project, source)
+    assert "table t, which 'count' uses" in from_command_line(project, "--resume")[1]
+    assert from_command_line(project, "--resume", "--rerun", "fill")[0]["count"] == "3"
+
+
+LAZY_CONNECTION = """import sqlite3
+_c = None
+def c():
+    global _c
+    if _c is None: _c = sqlite3.connect('rows.db', check_same_thread=False)
+    return _c
+def fill():
+    c().execute('create table if not exists t (x)')
+    c().execute('insert into t values (1)')
+def count():
+    c().commit()
+    return len(c().execute('select * from t').fetchall())
+"""
+
+
+def test_rows_that_were_never_committed_are_asked_for(project):
+    fail_midway(project, LAZY_CONNECTION)
+    assert "job._c, which 'count' uses" in from_command_line(project, "--resume")[1]
+    assert from_command_line(project, "--resume", "--rerun", "fill")[0]["count"] == "1"
+
+
+def test_a_connection_that_the_run_opened_does_not_repeat_a_success(project, run, kernel):
+    project.file("job.py", DOWN + LAZY_CONNECTION.replace("(1)')", "(1)').connection.commit()"))
+    dag, down = {"name": "job", **JOB}, project.file("down", "")
+    kernel.run(f"nbdag.run({dag})")
+    down.unlink()
+    assert "cannot be compared" in kernel.run(f"nbdag.run({dag}, resume=True)").text
+    assert run(dag, resume=True, reuse="fill")[0]["count"] == "1"
+
+
+def test_a_lazy_setting_does_not_repeat_a_success(project):
+    source = """_file = None
+def file():
+    global _file
+    if _file is None: _file = 'rows'
+    return _file
+def first(): print(1, file=open(file(), 'a'))
+def second(): print(2, file=open(file(), 'a'))
+def count(): return open(file()).read()"""
+    fail_midway(project, source, chain("job:first", "job:second", "job:check", "job:count"))
+    assert from_command_line(project, "--resume")[0]["count"] == "1\n2\n"
+
+
+STAMPED = """import uuid
+BATCH = uuid.uuid4().hex
+def fill(): print(BATCH, file=open('rows', 'a'))
+def count(): return len(open('rows').readlines())"""
+
+
+def test_a_value_that_differs_at_each_import_does_not_repeat_a_success(project):
+    fail_midway(project, STAMPED)
+    assert "has another value now" in from_command_line(project, "--resume")[1]
+    assert from_command_line(project, "--resume", "--reuse", "fill")[0]["count"] == "1"
+
+
+def test_nor_does_it_when_an_edit_to_another_function_reloads_it(project, run, kernel):
+    project.file("job.py", DOWN + STAMPED + " / 0")
+    dag = {"name": "job", **JOB}
+    kernel.run(f"nbdag.run({dag})")
+    project.file("job.py", DOWN + STAMPED)
+    assert "has another value now" in kernel.run(f"nbdag.run({dag}, resume=True)").text
+    assert run(dag, resume=True, reuse="fill")[0]["count"] == "1"
+
+
+def test_the_cache_sees_what_upstream_put_on_a_shared_object(project):
+    project.file("job.py", STORES["object"].replace("= 3", "= open('n').read()"))
+    activities = {"fill": call("job:fill"), "count": call("job:count", "fill", cache=True)}
+    project.file("dag.json", json.dumps({"activities": activities}))
+    for rows in ("3", "4"):
+        project.file("n", rows)
+        assert from_command_line(project)[0]["count"] == rows
+
+
+def test_an_edited_step_names_the_one_that_makes_its_variable_anew(project, run, kernel):
+    step = "def scale():\n  global N\n  N *= {}"
+    kernel.run("def make():\n  global N\n  N = 1\ndef get(): return N\n" + step.format(2))
+    steps = {"make": call("make"), "scale": call("scale", "make"), "get": call("get", "scale")}
+    run(dag := {"name": "job", "activities": steps})
+    kernel.run(step.format(3))
+    assert "--rerun make makes it anew" in kernel.run(f"nbdag.run({dag}, resume=True)").text
+    assert run(dag, resume=True, rerun="make")[0]["get"] == "3"
+
+
+def test_a_part_asks_if_a_watermark_has_moved_before_the_work_that_is_left(project):
+    source = """LAST = open('last.txt').read()
+def fill(): print(LAST, 1, file=open('last.txt', 'w'))
+def first(): return LAST
+def count(): return LAST"""
+    project.file("last.txt", "0")
+    fail_midway(project, source, chain("job:first", "job:fill", "job:check", "job:count"))
+    assert "last.txt changed during" in from_command_line(project, "--start-at", "check")[1]

@@ -213,6 +213,20 @@ def test_a_watermark_stays_for_the_run_that_moves_it_and_for_its_resume(project,
     assert run(dag, resume=True) == ({"load": None, "count": "2"}, {"load"})
 
 
+def test_a_failed_load_of_another_table_keeps_the_watermark(project, run, kernel):
+    copy = """
+def copy():
+    assert not os.path.exists("down")
+    db.query("create table copy (id)")
+    db.query("insert into copy values (?)", LAST)
+    return LAST"""
+    project.file("job.py", LOAD + copy)
+    dag, down = {"name": "load", **chain("job:load", "job:copy")}, project.file("down", "")
+    kernel.run(f"nbdag.run({dag})")
+    down.unlink()
+    assert run(dag, resume=True) == ({"load": None, "copy": "0"}, {"load"})
+
+
 def test_a_part_does_not_load_again_with_the_old_watermark(project, run):
     dag = {"name": "load", **chain("job:load", "job:total")}
     run(dag)

@@ -90,6 +90,17 @@ def test_declared_outputs_settle_it(project, file, options, runs):
     assert ran() == runs
 
 
+@pytest.mark.parametrize("option", ["only", "start_at"])
+def test_a_part_is_refused_if_the_outputs_upstream_have_changed(project, option):
+    source, part = nightly(has_outputs=True), {option: "publish"}
+    project.run(source, check=True)
+    project.file("staging.tidy", "edited")
+    with pytest.raises(nbdag.NbdagError, match=r"'tidy' succeeded .* outputs are missing or"):
+        project.run(source, **part)
+    assert project.run(source, reuse="tidy", **part)["publish"].exit_value == "edited"
+    assert project.run(source, rerun="tidy", **part)["publish"].exit_value == "mon"
+
+
 def test_a_later_run_that_did_the_same_is_no_obstacle(project):
     monday, _ = two_days(project, nightly(), second="mon")
     assert monday.resume().ok

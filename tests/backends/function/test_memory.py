@@ -80,7 +80,10 @@ INDEPENDENT = {
     "copy": FRAME
     + "T = read()\ndef tripled(t):\n  t = t.copy()\n  triple(t)\n  return t\n"
     + "def fill(): tripled(T)\ndef count(): return total(tripled(T))",
-    "log": "import pathlib\npathlib.Path('job.log').unlink(True)\ndef fill(): pass\ndef count(): return 3",
+    "log": (
+        "import pathlib\npathlib.Path('job.log').unlink(True)\n"
+        "def fill(): pass\ndef count(): return 3"
+    ),
     "own": "N = 0\ndef fill():\n  global N\n  N += 1\ndef count(): return 3",
 }
 JOB = chain("job:fill", "job:check", "job:count")

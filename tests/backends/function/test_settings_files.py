@@ -412,7 +412,8 @@ def test_a_listing_of_data_is_made_anew_but_repeats_no_work(project, run, kernel
     dag = {"name": "listed", "activities": activities}
     assert run(dag)[0]["count"] == "1"
     project.file("data/b.csv", "")
-    values, reused = run(dag, resume=True)
+    assert "add --rerun count." in kernel.run(f"nbdag.run({dag}, resume=True)").text
+    values, reused = run(dag, resume=True, rerun="count")
     assert (values["count"], reused) == ("2", {"send", "child"})
 
 

@@ -86,6 +86,7 @@ class Doubt(NamedTuple):
     reason: str
     is_lost: bool = False  # whether reusing it is the greater risk
     advice: str = ""  # a sentence
+    maker: str = ""  # an activity upstream, from which the work would have to be repeated
 
 
 class Reporter(Protocol):

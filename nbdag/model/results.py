@@ -73,8 +73,8 @@ class Fingerprint(Struct, frozen=True, omit_defaults=True):
     #: The path and digest of each file of the project's code that it loaded.
     files: tuple[tuple[str, str], ...] = ()
     secure_exit: str | None = ""  # its exit value, if that is secure and so is not kept
-    source: str | None = ""  # a function's code, without the data in its variables
-    start: str | None = ""  # and with that data, as it was before the run's first call
+    source: str | None = ""  # a function's code, with the assignments of its variables
+    start: str | None = ""  # and with their values, as they were before the run's first call
     #: The variables that a function set or shared, and the answers that its modules had.
     memory: tuple[tuple[str, str], ...] = ()
 

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -18,6 +19,8 @@ from nbdag.runtime import digests
 
 _START_SECONDS = 0.02  # less than Python takes to reach its first import
 _SETTINGS = (*digests.SETTINGS_SUFFIXES, ".env", ".json")
+_NAMED_IN_TEXT = re.compile(r"(?:\b(?:from|join)\s+|@)(\w+)", re.IGNORECASE)
+_LONGEST_QUERY = 100_000
 READS = re.compile(r"(\b|_)(open|read|load)\w*$")
 
 
@@ -121,6 +124,12 @@ def names_in(statement: ast.stmt) -> set[str]:
         code = compile(ast.Module([statement], []), "", "exec", dont_inherit=True)
         return {name for each in codes_within(code) for name in each.co_names}
     return set()
+
+
+def names_in_texts(texts: Iterable[object]) -> list[str]:
+    """The variables that DuckDB or pandas' `query` would take by their names in these."""
+    short = (text for text in texts if type(text) is str and len(text) < _LONGEST_QUERY)
+    return _NAMED_IN_TEXT.findall("; ".join(short))
 
 
 def root_of(node: ast.expr) -> str:

@@ -215,7 +215,7 @@ class FunctionBackend(Backend):
             for apply in settings:
                 apply()
             with (
-                self._variables.recording(attempt.activity, function, watch, memory),
+                self._variables.recording(attempt, function, watch, memory),
                 calls.recording(function, watch, outer),
                 printing_to(call.print, watch, mask),
                 self._kept.in_use_by(function, attempt, watch),

@@ -18,11 +18,11 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from nbdag import utils
-from nbdag.backends.function.cells import statements_of
 from nbdag.backends.function.namespace import is_carried_over
 from nbdag.backends.function.setters import Change, Place, State, has_arguments, named_by, own_nodes
 from nbdag.errors import NbdagError
 from nbdag.runtime import calls, edits, modules
+from nbdag.runtime.cells import statements_of
 
 
 class _Loss(NamedTuple):

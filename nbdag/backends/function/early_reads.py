@@ -28,8 +28,6 @@ ADVICE = "Read it inside the function, or pass the value that you mean as an arg
 
 _LOGGING = {"debug", "info", "warning", "error", "print"}
 _STATE = re.compile(r"(\w*_)?(state|watermarks?|checkpoints?|cursor|offsets?)", re.IGNORECASE)
-#: DuckDB and pandas' `query` take a variable by its name in a text.
-_NAMED_IN_TEXT = re.compile(r"(?:\b(?:from|join)\s+|@)(\w+)", re.IGNORECASE)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -153,7 +151,7 @@ def _harm_in(holders: Mapping[str, str]) -> str:
 
 def _names_in(statement: ast.stmt) -> set[str]:
     texts = (str(node.value) for node in ast.walk(statement) if isinstance(node, ast.Constant))
-    return edits.names_in(statement).union(_NAMED_IN_TEXT.findall(" ".join(texts)))
+    return edits.names_in(statement).union(edits.names_in_texts(texts))
 
 
 class Copy:
@@ -184,7 +182,7 @@ class Copy:
         names = {name for code in codes for name in code.co_names}
         constants = (each for code in codes for each in code.co_consts)
         texts = [each for each in (*reached, *constants) if type(each) is str]
-        names.update(_NAMED_IN_TEXT.findall(" ".join(texts)))
+        names.update(edits.names_in_texts(texts))
         objects = set(map(id, filter(gc.is_tracked, reached)))
         for scope in self._scopes.values():
             names.update(name for name, value in list(scope.items()) if id(value) in objects)

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import os
 import threading
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from nbdag.backends.function.in_place import applying_once
 from nbdag.backends.function.statements import work_of_call
 from nbdag.backends.function.uses import changed_by_alias, uses_of
-from nbdag.backends.function.variables import Reach, Variable, contents_of, is_mutable
-from nbdag.model.backend import Doubt, EarlierSuccess, RunContext
+from nbdag.backends.function.variables import Reach, Variable, contents_of, mutable_parts
+from nbdag.model.backend import Attempt, Doubt, EarlierSuccess, RunContext
 from nbdag.model.dag import Activity
 from nbdag.runtime.call_threads import Watch
 
 SET, READ = "set", "read"
 _ENVIRONMENT = "os.environ"
+_MOST_SECONDS = 0.2
 
 
 class _Left(NamedTuple):
@@ -57,6 +61,7 @@ class SharedVariables:
         self._users: dict[tuple[str, int], _User] = {}
         self._sharers: dict[str, _Sharers] = {}
         self._kept: dict[str, frozenset[str]] = {}  # the runs whose work each had at the start
+        self._seconds = defaultdict[int, float](float)  # spent on each function's objects
 
     def add(self, activity: Activity, function: object) -> None:
         user = _User(activity, function)
@@ -70,16 +75,21 @@ class SharedVariables:
 
     @contextmanager
     def recording(
-        self, activity: Activity, function: object, watch: Watch, record: dict[str, str]
+        self, attempt: Attempt, function: object, watch: Watch, record: dict[str, str]
     ) -> Iterator[None]:
         """Add to `record` the variables that a call sets, and those of other calls that it has."""
-        user = _User(activity, function)
-        before = user.reach().contents()
-        yield
+        user = _User(attempt.activity, function)
+        before = (reach := user.reach()).contents()
+        objects = self._digests_of(function, (o for each in before.values() for o in each.objects))
+        with applying_once(attempt.task, function, reach, self._context):
+            yield
+        later = self._digests_of(function, (each for each, _ in objects.values()), is_due=True)
+        altered = {key for key, (_, digest) in objects.items() if digest != later[key][1]}
         with _lock:
             reach = user.reach()
             for variable, now in reach.contents().items():
                 is_changed = variable in before and before[variable].digest != now.digest
+                is_changed |= not altered.isdisjoint(map(id, now.objects))
                 is_unseen = variable not in before or variable in _left or not now.is_whole
                 if is_changed or (is_unseen and reach.may_change(variable.name)):
                     record[str(variable)] = SET
@@ -104,11 +114,22 @@ class SharedVariables:
             return Doubt(reason, is_lost=True)
         if not is_changed:
             return None
-        advice = ""
-        if use == SET and maker != success.activity:
-            way = f"--rerun {maker} makes it anew" if maker else "make it anew first"
-            advice = f"{name} already has the changes of {success.activity!r}: {way}."
-        return Doubt(f"{name} or the code that uses it has changed since", advice=advice)
+        reason = f"{name} or the code that uses it has changed since"
+        if use != SET or maker == success.activity:
+            return Doubt(reason)
+        advice = f"{name} already has the changes of {success.activity!r}, so make it anew first."
+        return Doubt(reason, maker=maker) if maker else Doubt(reason, advice=advice)
+
+    def _digests_of(
+        self, function: object, objects: Iterable[object], *, is_due: bool = False
+    ) -> dict[int, tuple[object, str | None]]:
+        """By id. A function that is called many times is watched only until that has cost much."""
+        if not is_due and self._seconds[id(function)] > _MOST_SECONDS:
+            return {}
+        start = time.perf_counter()
+        found = {id(each): (each, self._context.digest(each)) for each in objects}
+        self._seconds[id(function)] += time.perf_counter() - start if found else 0
+        return found
 
     def _leave(self, variable: Variable, digest: int) -> None:
         left = _left.get(variable) or _Left(digest, frozenset())
@@ -123,7 +144,7 @@ class SharedVariables:
         if owner == _ENVIRONMENT:
             return _Sharers(_reader_of_setting(member, reaches))
         held = (v for _, reach in reaches for k, v in reach.variables.items() if str(k) == name)
-        objects = set(map(id, filter(is_mutable, held)))  # which may have other names too
+        objects = {id(part) for each in held for part in mutable_parts(each)}  # with other names
         uses = [
             (activity, reach, variable)
             for activity, reach in reaches

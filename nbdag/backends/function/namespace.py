@@ -16,9 +16,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, cast
 
-from nbdag.backends.function.cells import statements_run
 from nbdag.errors import NbdagError
 from nbdag.runtime import calls, loaded, modules
+from nbdag.runtime.cells import statements_run
 
 _TARGET = re.compile(r"(\w+)(\.\w+|\[('[^']*'|-?\d+)\])+")  # a variable key may have changed since
 _RELOAD = re.compile(r"reload\((\w+)\)")

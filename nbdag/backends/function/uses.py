@@ -16,6 +16,11 @@ from nbdag.runtime import edits
 
 #: These give what a collection holds, and no copy.
 _VIEWS = ("get", "items", "setdefault", "values")
+#: And these, like arithmetic, give another result when they are applied to their own.
+_ADDING_UP = {
+    *("add", "div", "mul", "sub", "cumsum", "diff", "shift", "exp", "log", "log1p", "sqrt"),
+    *("apply", "map", "concat", "join", "merge", "union", "unionByName"),
+}
 
 
 class Uses(NamedTuple):
@@ -28,7 +33,13 @@ class Uses(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> frozenset[str]:
     names = (name for each in edits.codes_within(code) for name in each.co_names)
-    return frozenset((*names, *code.co_freevars))
+    return frozenset((*names, *code.co_freevars, *_queried_by(code)))
+
+
+def _queried_by(code: CodeType) -> list[str]:
+    return edits.names_in_texts(
+        text for each in edits.codes_within(code) for text in each.co_consts
+    )
 
 
 @functools.lru_cache(maxsize=4096)
@@ -49,6 +60,7 @@ def uses_of(code: CodeType) -> Uses:
                 (stores if is_filling else writes).update(map(_name_of, path))
         reads |= {_name_of(node) for node in nodes if node not in targets} - assigned
         assigned.update(map(_name_of, getattr(statement, "targets", ())))
+    reads |= {*_queried_by(code)} - assigned
     nodes = list(ast.walk(tree))
     parameters = {node.arg for node in ast.walk(tree.args) if isinstance(node, ast.arg)}
     returns = any(isinstance(node, ast.Return) and node.value for node in nodes)
@@ -58,6 +70,40 @@ def uses_of(code: CodeType) -> Uses:
     return Uses(
         frozenset(reads), frozenset(writes | stores), frozenset(caches), frozenset(assigned - reads)
     )
+
+
+@functools.lru_cache(maxsize=4096)
+def builds_on_itself(code: CodeType) -> bool:
+    """Whether it computes a new value from the old one, in a way that would add up if repeated."""
+    for node in ast.walk(tree) if (tree := _tree_of(code)) else ():
+        match node:
+            case ast.AugAssign(ast.Subscript() | ast.Attribute()):
+                return True
+            case ast.Assign([target], value):
+                parts, old = list(ast.walk(value)), _place_of(target)
+                if any(map(_adds_up, parts)) and old in map(_place_of, parts):
+                    return True
+    return False
+
+
+def _adds_up(node: ast.AST) -> bool:
+    if isinstance(node, ast.BinOp):
+        return not isinstance(node.op, ast.BitAnd | ast.BitOr)
+    return isinstance(node, ast.Call) and _name_of(node.func) in _ADDING_UP
+
+
+def _place_of(node: ast.AST) -> object:
+    """Alike for `df.a`, `df["a"]` and `df.loc[rows, "a"]`."""
+    match node:
+        case ast.Name(name):
+            return name
+        case ast.Subscript(ast.Attribute(owner, "loc"), ast.Tuple([_, key])) | ast.Subscript(
+            owner, key
+        ):
+            return _place_of(owner), key.value if isinstance(key, ast.Constant) else ast.dump(key)
+        case ast.Attribute(owner, name):
+            return _place_of(owner), name
+    return node
 
 
 @functools.lru_cache(maxsize=1024)
@@ -130,6 +176,11 @@ class _Aliases:
         match value:
             case ast.Name(name):
                 yield name
+            case (
+                ast.Tuple(parts) | ast.List(parts) | ast.Call(ast.Name("enumerate" | "zip"), parts)
+            ):
+                for part in parts:
+                    yield from self._sources(part, within)
             case ast.Attribute(owner, "at" | "iat" | "iloc" | "loc"):
                 yield from self._sources(owner, within)
             case ast.Attribute(_, name):

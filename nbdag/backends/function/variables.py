@@ -33,6 +33,7 @@ _NO_DATA = (FunctionType, ModuleType, type, logging.Logger, *_METHODS)
 _CONSTRUCTORS = ("__init__", "__post_init__")
 #: These read all of an object's attributes.
 _READS_ALL = {"__dict__", "asdict", "astuple", "getattr", "model_dump", "vars"}
+_FRAME_PACKAGES = ("dask", "geopandas", "modin", "pandas", "polars", "pyarrow", "pyspark")
 _GIVEN = "an argument"
 
 
@@ -50,6 +51,7 @@ class Contents(NamedTuple):
 
     digest: int
     is_whole: bool  # as that of a data frame or a long list is not
+    objects: list[object]  # a library's, other than data frames, which are costly to compare
 
 
 class Reach:
@@ -60,6 +62,7 @@ class Reach:
         self.names: set[str] = set()
         self.variables: dict[Variable, Any] = {}
         self._homes: set[str] = set()
+        self._queried: set[str] = set()
         self._attributes: set[Variable] = set()
         self._unnamed: defaultdict[str, list[tuple[Variable, Any]]] = defaultdict(list)
         self._queue: list[Any] = [function]
@@ -92,6 +95,7 @@ class Reach:
         return (
             is_read_whole
             or variable.name.startswith(_GIVEN)
+            or variable.name in self._queried
             or any(variable.name in uses_of(code).reads for code in named)
         )
 
@@ -144,7 +148,9 @@ class Reach:
         self._homes.add(home := str(scope.get("__name__")))
         defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
         self._take_given(function, defaults)
-        for name in names_in(code):
+        held = (scope[name] for name in names_in(code) if name in scope)  # a query may be in one
+        self._queried.update(queried := edits.names_in_texts(held))
+        for name in names_in(code).union(queried):
             if name in scope:
                 self._take(Variable(home, name, id(scope)), scope[name])
             else:  # it may be a module that the function imports
@@ -196,7 +202,7 @@ def _entries(collection: Any) -> list[Any]:
 
 
 def contents_of(value: Any) -> Contents:
-    parts, marks, is_whole, collections = [value], [], True, 0
+    parts, marks, is_whole, collections, objects = [value], [], True, 0, []
     for part in parts:
         kind = type(part)
         marks.append(hash(part) if kind in _SCALARS else id(part))
@@ -207,11 +213,28 @@ def contents_of(value: Any) -> Contents:
             collections += 1
             is_whole &= len(part) <= _MOST_ENTRIES and collections <= _MOST_COLLECTIONS
             parts += _entries(part) if collections <= _MOST_COLLECTIONS else ()
-        elif is_whole and is_mutable(part):  # the attributes of the project's objects are variables
-            is_whole = kind is SimpleNamespace or registries.is_own(kind)
-    return Contents(hash(tuple(marks)), is_whole)
+        # The attributes of the project's objects are variables themselves.
+        elif _is_mutable(part) and not (kind is SimpleNamespace or registries.is_own(kind)):
+            is_whole = False
+            if not (is_frame(part) or issubclass(kind, _NO_DATA + _WRAPPERS)):
+                objects.append(part)
+    return Contents(hash(tuple(marks)), is_whole, objects)
 
 
-def is_mutable(value: Any) -> bool:
+def is_frame(value: object) -> bool:
+    """Whether it is a table or a column, as of pandas, Polars, PyArrow or Spark."""
+    kind = type(value)
+    return kind.__module__.partition(".")[0] in _FRAME_PACKAGES and (
+        hasattr(kind, "describe") or hasattr(kind, "column_names")
+    )
+
+
+def mutable_parts(value: Any) -> list[Any]:
+    """A value and its first entries, as far as they can change."""
+    entries = _entries(value) if issubclass(type(value), _COLLECTIONS) else ()
+    return list(filter(_is_mutable, (value, *entries)))
+
+
+def _is_mutable(value: Any) -> bool:
     kind: Any = type(value)
     return kind not in _SCALARS and kind.__hash__ in (None, object.__hash__)

@@ -16,7 +16,7 @@ from typing import Any
 
 from nbdag.errors import NbdagError
 from nbdag.limits import MB
-from nbdag.run_history.cache.functions import describe_code, is_code
+from nbdag.run_history.cache.functions import describe_code, is_code, is_first_release
 from nbdag.utils import declared_files, shortened
 from nbdag.values.redaction import Secrets
 from nbdag.values.typed_json import Writer
@@ -29,7 +29,15 @@ _MOST_REMEMBERED = 1_000
 #: Ways to reach a service rather than data. Some of them print a complaint when pickled.
 _HANDLES = ("SparkSession", "SparkContext", "DBUtils", "RemoteDbUtils", "ThreadPoolExecutor")
 _SHIM_PACKAGES = ("nbdag.platforms.", "nbdag.spark.")
-_HANDLE_PACKAGES = ("_thread.", "threading.", "queue.", "asyncio.", *_SHIM_PACKAGES)
+_HANDLE_PACKAGES = (
+    "_thread.",
+    "threading.",
+    "queue.",
+    "asyncio.",
+    "loguru.",
+    "rich.",
+    *_SHIM_PACKAGES,
+)
 _KEY_BYTES = 32
 _COARSEST_CLOCK_SECONDS = 2  # of a file system, which gives two writes within that the same time
 
@@ -99,6 +107,9 @@ class _AnyValueWriter(Writer):
     def other(self, value: Any) -> Any:
         if _is_handle(value):
             return ["handle", type(value).__name__]
+        settings = _settings_of(value)
+        if settings and (digest := self._digester.digest(settings, is_secret=True)):
+            return ["digest", digest]
         if not is_code(value):
             return ["digest", self._digester.digest_once(value)]
         if id(value) in self._code_seen:  # functions may call each other in a ring
@@ -116,6 +127,20 @@ def _is_handle(value: object) -> bool:
     return kind.__name__ in _HANDLES or f"{kind.__module__}.".startswith(_HANDLE_PACKAGES)
 
 
+def _settings_of(client: Any) -> object:
+    """What a known client was set up with. Its pool of connections changes as it is used."""
+    match None if is_first_release.get() else (type(client).__module__, type(client).__name__):
+        case "sqlalchemy.engine.base", "Engine" if client.url.database not in (
+            None,
+            "",
+            ":memory:",
+        ):
+            return str(client.url), dict(client.get_execution_options())
+        case "requests.sessions", "Session":
+            return dict(client.headers), client.auth, client.params
+    return None
+
+
 class _CodeAwarePickler(pickle.Pickler):
     """A pickler that describes code. A name, which is all pickle keeps, survives an edit."""
 
@@ -124,7 +149,7 @@ class _CodeAwarePickler(pickle.Pickler):
         self._writer = _AnyValueWriter(digester)
 
     def reducer_override(self, part: Any) -> Any:
-        if part is not _Described and (is_code(part) or _is_handle(part)):
+        if part is not _Described and (is_code(part) or _is_handle(part) or _settings_of(part)):
             return _Described, (self._writer.write(part),)
         return NotImplemented
 

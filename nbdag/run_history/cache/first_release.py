@@ -22,7 +22,7 @@ from nbdag.model.results import Fingerprint
 from nbdag.notebook_files.dependencies import code_and_settings
 from nbdag.notebook_files.includes import included_notebooks
 from nbdag.run_history.cache.digests import Digester
-from nbdag.run_history.cache.functions import without_module_files
+from nbdag.run_history.cache.functions import as_first_release
 from nbdag.runtime.loaded import is_installed
 from nbdag.utils import resolve_path, shortened
 from nbdag.values.redaction import Secrets
@@ -67,7 +67,7 @@ class FirstRelease:
                 return "its code cannot be compared"
             place = path, activity.workspace, activity.kernel, activity.cwd
             data = shortened(backend.context.data, backend.context.folder)
-            with without_module_files():
+            with as_first_release():
                 digest = self._digester.digest((type(backend).__name__, place, (code, data)))
             is_set_up = activity.platform or activity.lakehouse or activity.runtime
             if stored is None or stored != digest or is_set_up or activity.packages:

@@ -5,7 +5,6 @@ Only an edit is reason to repeat a success without asking.
 
 from __future__ import annotations
 
-import enum
 import sys
 import weakref
 from collections import OrderedDict
@@ -18,16 +17,24 @@ from msgspec import structs
 from nbdag.model.backend import Attempt, Backend
 from nbdag.model.results import Fingerprint
 from nbdag.run_history.cache.digests import Digester, digest_text
-from nbdag.run_history.cache.functions import without_values
-from nbdag.utils import shortened
+from nbdag.run_history.cache.functions import Variables, without_values
+from nbdag.utils import listed, shortened
 
 _MOST_RUNS = 100
 
 
-class Change(enum.Enum):
-    NONE = enum.auto()
-    EDIT = enum.auto()
-    UNCLEAR = enum.auto()
+class Change(NamedTuple):
+    """What has happened to a function since its success."""
+
+    is_edited: bool = False
+    doubt: str = ""  # if only its variables differ
+
+
+class _Start(NamedTuple):
+    function: object  # which is kept, and so is its id
+    source: str | None
+    whole: str | None
+    variables: Variables
 
 
 class _End(NamedTuple):
@@ -44,37 +51,55 @@ class FunctionStates:
 
     def __init__(self, digester: Digester) -> None:
         self._digester, self._sources = digester, Digester(digester.secrets)
-        #: The source and the whole of each, by id. The function is kept, and so is its id.
-        self._starts: dict[int, tuple[str | None, str | None, object]] = {}
+        self._variables = Variables()
+        self._starts: dict[int, _Start] = {}
         self._reached: dict[str, tuple[object, str]] = {}
 
     def added_to(self, fingerprint: Fingerprint, attempt: Attempt, backend: Backend) -> Fingerprint:
         if id(function := backend.code(attempt)) not in self._starts:
             for each in (function, *backend.functions()):  # before any call changes a variable
                 if id(each) not in self._starts:
-                    with without_values():
+                    with without_values(variables := self._variables.anew()):
                         source = self._sources.digest(each)
-                    self._starts[id(each)] = source, self._digester.digest(each), each
+                    self._starts[id(each)] = _Start(
+                        each, source, self._digester.digest(each), variables
+                    )
         place = f"{attempt.activity.cwd} {shortened(backend.context.data, backend.context.folder)}"
         self._reached[_name_of(attempt)] = function, place
-        source, start, _ = self._starts[id(function)]
-        return structs.replace(fingerprint, source=_at(place, source), start=_at(place, start))
+        _, source, whole, _ = self._starts[id(function)]
+        return structs.replace(fingerprint, source=_at(place, source), start=_at(place, whole))
 
     def change(
         self, attempt: Attempt, then: Fingerprint, now: Fingerprint, runs: Sequence[str]
     ) -> Change:
-        """What has happened to a function since its success. `runs` has the latest first."""
-        if then.code and then.code == now.code:
-            return Change.NONE
-        if then.source != now.source:
-            return Change.EDIT
+        """`runs` are those that this one resumes, the latest first."""
         name = _name_of(attempt)
         end = next((_ends[run][name] for run in runs if name in _ends.get(run, ())), None)
-        if now.start and now.start in (then.start, end and end.digest):
-            return Change.NONE
-        # Unless its module has loaded again, only the user can have set one of its variables.
-        is_loaded = end and end.module and end.module() is _module_of(self._reached[name][0])
-        return Change.EDIT if is_loaded and end and end.digest and now.start else Change.UNCLEAR
+        if (now.code and now.code == then.code) or (now.start and now.start == then.start):
+            return Change()
+        if then.source != now.source:
+            return Change(is_edited=True)
+        function = self._reached[name][0]
+        if end and end.digest and now.start:
+            if end.digest == now.start:
+                return Change()
+            # Unless its statements may have run again, only the user can have set a variable.
+            module = end.module and end.module()
+            if module and module is _module_of(function) and "_ih" not in vars(module):
+                return Change(is_edited=True)
+        return Change(doubt=self._doubt(self._starts[id(function)], attempt.activity.name, then))
+
+    def _doubt(self, start: _Start, activity: str, then: Fingerprint) -> str:
+        values, names = start.variables.values, start.variables.computed
+        is_comparable = start.whole and then.start
+        if not start.whole:
+            names = {name for name in values if not self._digester.digest(values[name])}
+        which = listed(sorted(names), " or ") if names else "an object"
+        if is_comparable:
+            return (
+                f"{activity!r} reads {which}, whose value differs without an edit, as a time does"
+            )
+        return f"{activity!r} uses {which}, which cannot be compared, as a connection cannot"
 
     def close(self, run_id: str) -> None:
         if not self._reached:

@@ -10,9 +10,10 @@ import dis
 import functools
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from types import (
     BuiltinFunctionType,
     CodeType,
@@ -23,7 +24,7 @@ from types import (
 )
 from typing import Any
 
-from nbdag.runtime import digests, loaded, modules
+from nbdag.runtime import cells, digests, edits, loaded, modules
 
 _WRAPPERS = (staticmethod, classmethod, loaded.CACHED_FUNCTION)
 _CODE = (FunctionType, CodeType, MethodType, ModuleType, type, functools.partial, property)
@@ -32,8 +33,30 @@ _READS_AN_ATTRIBUTE = ("LOAD_METHOD", "LOAD_ATTR")
 _READS_A_KEY = ("LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF", "LOAD_CONST")
 #: A collection that a function only adds to is where its results go, not something it reads.
 _ONLY_ADDS = ("append", "extend", "add")
-_describes_files = ContextVar("describes_files", default=True)
-_describes_values = ContextVar("describes_values", default=True)
+is_first_release = ContextVar("is_first_release", default=False)
+_left_out: ContextVar[Variables | None] = ContextVar("left_out", default=None)
+
+
+@dataclass
+class Variables:
+    """Those whose values have been left out of descriptions."""
+
+    values: dict[str, object] = field(default_factory=dict)
+    computed: set[str] = field(default_factory=set)  # and not written out in an assignment
+    _assignments: dict[int, dict[str, set[str]]] = field(default_factory=dict)
+
+    def anew(self) -> Variables:
+        return Variables(_assignments=self._assignments)
+
+    def assignments_of(self, name: str, scope: Mapping[str, Any]) -> list[str]:
+        if id(scope) not in self._assignments:
+            self._assignments[id(scope)] = cells.assignments_in(scope)
+        statements = sorted(self._assignments[id(scope)].get(name, ()))
+        if name in scope:
+            self.values[name] = scope[name]
+            if not statements or any("(" in each for each in statements):
+                self.computed.add(name)
+        return statements
 
 
 def is_code(value: object) -> bool:
@@ -51,9 +74,9 @@ def describe_code(value: Any) -> Any:
         names = value.co_names, value.co_varnames, value.co_freevars
         return value.co_code, handlers, value.co_consts, names, value.co_argcount
     if isinstance(value, functools.partial):
-        return (value.func, value.args, value.keywords) if _describes_values.get() else value.func
+        return (value.func, value.args, value.keywords) if not _left_out.get() else value.func
     if isinstance(value, MethodType):
-        return value.__func__, value.__self__ if _describes_values.get() else None
+        return value.__func__, None if _left_out.get() else value.__self__
     if isinstance(value, property):
         return value.fget, value.fset
     if isinstance(value, ModuleType):
@@ -92,15 +115,21 @@ def _function(function: FunctionType) -> Any:
         held = [v for v in variables.values() if isinstance(v, FunctionType | str | int | float)]
         return function.__module__, function.__qualname__, held
     read, attributes = _names_used(code)
-    values = {}
+    values: dict[str, Any] = {}
+    left_out = _left_out.get()
     for name, is_only_added_to in read.items():
         scope = variables if name in variables else function.__globals__
-        if (
-            name in scope
-            and _counts(scope[name])
-            and not (is_only_added_to and isinstance(scope[name], list | set | dict | deque))
+        if left_out and not is_code(scope.get(name)):
+            values[name] = left_out.assignments_of(name, scope)
+        elif name in scope and not (
+            is_only_added_to and isinstance(scope[name], list | set | dict | deque)
         ):
             values[name] = _used_part(scope[name], attributes)
+    if not (left_out or is_first_release.get()):
+        texts = (text for each in edits.codes_within(code) for text in each.co_consts)
+        named = edits.names_in_texts([*texts, *values.values()])
+        scope = function.__globals__
+        values |= {n: scope[n] for n in named if n in scope and not is_code(scope[n])}
     if "globals" in read and (home := sys.modules.get(function.__module__)):
         values["globals"] = home  # it may reach any of them
     return code, function.__defaults__, function.__kwdefaults__, values
@@ -120,30 +149,30 @@ def _used_part(value: Any, attributes: tuple[str, ...], within: tuple[object, ..
 
 
 def _counts(value: object) -> bool:
-    return _describes_values.get() or is_code(value)
+    return not _left_out.get() or is_code(value)
 
 
-def without_values() -> AbstractContextManager[None]:
-    """Describe code without the data in its variables."""
-    return _turned_off(_describes_values)
+def without_values(variables: Variables) -> AbstractContextManager[None]:
+    """Describe code with the statements that set its variables, in place of their values."""
+    return _setting(_left_out, variables)
 
 
-def without_module_files() -> AbstractContextManager[None]:
+def as_first_release() -> AbstractContextManager[None]:
     """Describe code as nbdag 0.1.0 did, for comparison with what it stored."""
-    return _turned_off(_describes_files)
+    return _setting(is_first_release, True)
 
 
 @contextmanager
-def _turned_off(setting: ContextVar[bool]) -> Iterator[None]:
-    token = setting.set(False)
+def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        setting.reset(token)
+        variable.reset(token)
 
 
 def _with_files(module: ModuleType, description: object) -> object:
-    if not _describes_files.get():
+    if is_first_release.get():
         return description
     files = sorted(digest for _, digest in modules.files_of(module))
     if digests.UNKNOWN in files:

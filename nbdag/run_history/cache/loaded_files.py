@@ -14,12 +14,14 @@ from nbdag.model.backend import Doubt
 from nbdag.model.results import Fingerprint
 from nbdag.model.snapshot import RunSnapshot
 from nbdag.run_history.cache.digests import FileDigests, digest_text
+from nbdag.run_history.cache.function_states import Change
 from nbdag.runtime.digests import (
     ABSENT,
     OLDER_POOL,
     QUERY,
     STAMP,
     THIS_PROCESS,
+    TOP_LEVEL,
     UNKNOWN,
     LoadedFile,
     file_digest,
@@ -40,10 +42,12 @@ class LoadedFiles:
     def of(self, fingerprint: Fingerprint) -> list[LoadedFile]:
         return [(os.path.normpath(self._folder / f), digest) for f, digest in fingerprint.files]
 
-    def why_changed(self, then: Fingerprint) -> str | None:
+    def why_changed(self, then: Fingerprint, skipped: tuple[str, ...] = ()) -> str | None:
         if then.loaded != _digest(then.files):
             return "the files that it loaded were not recorded"
         for (name, _), (file, digest) in zip(then.files, self.of(then), strict=True):
+            if name.endswith(skipped):
+                continue
             if name.endswith(OLDER_POOL):
                 return "it used a process pool or cluster that its run did not start"
             if digest == UNKNOWN:
@@ -55,23 +59,26 @@ class LoadedFiles:
         return None
 
     def doubt_about(
-        self, then: Fingerprint, now: Fingerprint, runs: Sequence[RunSnapshot], *, is_unclear: bool
+        self,
+        then: Fingerprint,
+        now: Fingerprint,
+        runs: Sequence[RunSnapshot],
+        change: Change | None,
     ) -> Doubt | None:
         """Why nbdag cannot tell a change to a success from the state that its own run has left."""
         if doubt := self.moved_state(then, runs):
             return doubt
-        if then.code is None or (is_unclear and now.code is None):
-            return Doubt("it uses an object that cannot be compared, such as a database connection")
+        if then.code is None:
+            return Doubt((change and change.doubt) or "its code cannot be compared")
         if has_query(then.files) and (then.code != now.code or self.why_changed(then)):
             return Doubt(
                 "a module runs a query as it loads, and its answer or the code has changed"
             )
-        if is_unclear and not self.why_changed(then):
-            return Doubt(
-                "a variable that it reads has another value now, as a timestamp would, while its "
-                "source is the same"
-            )
-        return None
+        if not change or change.is_edited or self.why_changed(then, skipped=(TOP_LEVEL,)):
+            return None
+        if self.why_changed(then):
+            return Doubt("a module has been edited outside the function that was called")
+        return Doubt(change.doubt) if change.doubt else None
 
     def moved_state(self, then: Fingerprint, runs: Sequence[RunSnapshot]) -> Doubt | None:
         if not (moved := self.changed_during(runs, then.files)):

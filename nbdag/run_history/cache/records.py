@@ -142,16 +142,17 @@ def overwritten_error(found: Sequence[Overwritten]) -> NbdagError:
     if len(doubts) == len(found):
         reasons = listed(sorted({each.reason for each in doubts}), " and ")
         advice = " ".join(sorted({each.advice for each in doubts} - {""}))
+        first = {(each.doubt and each.doubt.maker) or each.activity for each in found}
         if any(each.is_lost for each in doubts):
             ways = (
-                f"To do the work again, add --rerun {flag_value}. If nothing that has yet to run "
-                f"needs it, add --reuse {flag_value}."
+                f"To do the work again, add --rerun {flag_value}. To go on without it, add "
+                f"--reuse {flag_value}."
             )
         else:
             ways = (
                 "Repeating the work could add its rows twice, or skip those before a watermark. "
                 f"To keep the work, add --reuse {flag_value}. To do it again, add "
-                f"--rerun {flag_value}."
+                f"--rerun {shlex.quote(','.join(sorted(first)))}."
             )
         return NbdagError(
             f"{activities} succeeded in run {earlier}, but {reasons}. {ways} "

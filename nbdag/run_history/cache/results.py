@@ -77,7 +77,7 @@ class _Compared(NamedTuple):
     record: PriorTask
     then: Fingerprint | None
     now: Fingerprint
-    is_unclear: bool  # why the function's variables differ
+    change: Change | None  # if it is a function's
 
 
 class ResultCache:
@@ -265,9 +265,9 @@ class ResultCache:
         then, now, change = record.fingerprint, decision.fingerprint, None
         if then and then.source != "" and now.source != "":
             runs = [run.id for run in records.runs]
-            if (change := self._prior.functions.change(attempt, then, now, runs)) is Change.NONE:
+            if (change := self._prior.functions.change(attempt, then, now, runs)) == Change():
                 then, now = (structs.replace(each, code="same") for each in (then, now))
-        compared = _Compared(record, then, now, is_unclear=change is Change.UNCLEAR)
+        compared = _Compared(record, then, now, change)
         is_kept = not unusable and self._is_users_choice(attempt, compared, records)
         changed = None if is_kept else self._why_not_resumed(attempt, backend, decision, compared)
         decision.why = unusable or changed or ""
@@ -289,17 +289,17 @@ class ResultCache:
         self, attempt: Attempt, compared: _Compared, records: ResumedTasks
     ) -> bool:
         """Whether a success may still hold, so that repeating it could skip or double data."""
-        record, then, now, is_unclear = compared
+        record, then, now, change = compared
         if not (then and record.task.fingerprint) or then.code == "":
             return False
         files = self._prior.files
         is_changed = bool(then.memory) and (then.code != now.code or bool(files.why_changed(then)))
         success = record.success(bool(attempt.outputs) or self._is_intact)
         doubt = self._prior.doubt_about(success._replace(is_changed=is_changed))
-        if not (
-            doubt := doubt or files.doubt_about(then, now, records.runs, is_unclear=is_unclear)
-        ):
+        if not (doubt := doubt or files.doubt_about(then, now, records.runs, change)):
             return False
+        if any(isinstance(part, str) for part in attempt.task[1:]):
+            doubt = doubt._replace(maker="")  # the whole nested DAG would run again
         alike = structs.replace(then, code="", inputs=now.inputs if then.code else then.inputs)
         if why_changed(alike, structs.replace(now, code=""), by_lineage=True):
             return False

@@ -30,6 +30,18 @@ STORES = {
     "getter": FRAME
     + "T = None\ndef t():\n  global T\n  if T is None: T = read()\n  return T\n"
     + "def fill(): t()['n'] = 3\ndef count(): return total(t())",
+    "loop": FRAME
+    + "T, U = read(), read()\ndef fill():\n  for t in (U, T): t['n'] = 3\n"
+    + "def count(): return total(T)",
+    "listed": FRAME
+    + "ALL = [T := read()]\ndef fill():\n  for t in ALL: t['n'] = 3\ndef count(): return total(T)",
+    "queried": FRAME
+    + "import duckdb\nT = read()\ndef fill(): T['n'] = 3\n"
+    + "def count(): return duckdb.sql('select n from T').fetchall()[0][0]",
+    "library": (
+        "import io\nB = io.StringIO()\n"
+        "def fill(): print('ab', file=B)\ndef count(): return len(B.getvalue())"
+    ),
     "singleton": (
         "class C:\n  it, n = None, 0\n  def __new__(cls):\n"
         "    cls.it = cls.it or super().__new__(cls)\n    return cls.it\n"
@@ -101,7 +113,7 @@ def fail_midway(project, source, dag=JOB):
 @pytest.mark.parametrize("kind", STORES)
 def test_a_resume_in_a_new_process_asks_for_what_was_in_memory(project, kind):
     fail_midway(project, STORES[kind])
-    assert "'count' uses, does not hold" in from_command_line(project, "--resume")[1]
+    assert "uses, does not hold what" in from_command_line(project, "--resume")[1]
     assert from_command_line(project, "--resume", "--rerun", "fill")[0]["count"] == "3"
 
 
@@ -239,7 +251,7 @@ def test_a_connection_that_the_run_opened_does_not_repeat_a_success(project, run
     dag, down = {"name": "job", **JOB}, project.file("down", "")
     kernel.run(f"nbdag.run({dag})")
     down.unlink()
-    assert "cannot be compared" in kernel.run(f"nbdag.run({dag}, resume=True)").text
+    assert "uses _c, which cannot be compared" in kernel.run(f"nbdag.run({dag}, resume=True)").text
     assert run(dag, resume=True, reuse="fill")[0]["count"] == "1"
 
 
@@ -264,7 +276,7 @@ def count(): return len(open('rows').readlines())"""
 
 def test_a_value_that_differs_at_each_import_does_not_repeat_a_success(project):
     fail_midway(project, STAMPED)
-    assert "has another value now" in from_command_line(project, "--resume")[1]
+    assert "'fill' reads BATCH, whose value" in from_command_line(project, "--resume")[1]
     assert from_command_line(project, "--resume", "--reuse", "fill")[0]["count"] == "1"
 
 
@@ -273,7 +285,7 @@ def test_nor_does_it_when_an_edit_to_another_function_reloads_it(project, run, k
     dag = {"name": "job", **JOB}
     kernel.run(f"nbdag.run({dag})")
     project.file("job.py", DOWN + STAMPED)
-    assert "has another value now" in kernel.run(f"nbdag.run({dag}, resume=True)").text
+    assert "'fill' reads BATCH, whose value" in kernel.run(f"nbdag.run({dag}, resume=True)").text
     assert run(dag, resume=True, reuse="fill")[0]["count"] == "1"
 
 
@@ -292,7 +304,7 @@ def test_an_edited_step_names_the_one_that_makes_its_variable_anew(project, run,
     steps = {"make": call("make"), "scale": call("scale", "make"), "get": call("get", "scale")}
     run(dag := {"name": "job", "activities": steps})
     kernel.run(step.format(3))
-    assert "--rerun make makes it anew" in kernel.run(f"nbdag.run({dag}, resume=True)").text
+    assert "add --rerun make." in kernel.run(f"nbdag.run({dag}, resume=True)").text
     assert run(dag, resume=True, rerun="make")[0]["get"] == "3"
 
 
@@ -304,3 +316,89 @@ def count(): return LAST"""
     project.file("last.txt", "0")
     fail_midway(project, source, chain("job:first", "job:fill", "job:check", "job:count"))
     assert "last.txt changed during" in from_command_line(project, "--start-at", "check")[1]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def fill(): print(1, file=open('rows', 'a'))\ndef count(): return json.dumps(rows())",
+        "class Job:\n  def fill(self): print(1, file=open('rows', 'a'))\n"
+        "  def count(self): return json.dumps(rows())\nfill, count = Job().fill, Job().count",
+    ],
+)
+def test_an_import_that_mends_another_function_does_not_repeat_a_success(project, source):
+    source = f"def rows(): return len(open('rows').readlines())\n{source}"
+    fail_midway(project, source)
+    project.file("job.py", f"{DOWN}import json\n{source}")
+    assert "edited outside the function" in from_command_line(project, "--resume")[1]
+    assert from_command_line(project, "--resume", "--reuse", "fill,check")[0]["count"] == "1"
+
+
+def test_a_cell_that_is_run_again_is_an_edit_only_if_its_assignment_is(project, run, kernel):
+    cell = STAMPED.replace("uuid.uuid4().hex", "uuid.uuid4().hex[:{}]")
+    dag = {"name": "job", "activities": {"fill": call("fill"), "count": call("count", "fill")}}
+    kernel.run(cell.format(20))
+    run(dag)
+    kernel.run(cell.format(20))
+    assert "'fill' reads BATCH" in kernel.run(f"nbdag.run({dag}, resume=True)").text
+    kernel.run(cell.format(21))
+    assert run(dag, resume=True) == ({"fill": None, "count": "2"}, set())
+
+
+def test_the_cache_sees_a_variable_that_only_a_query_names(project, run, kernel):
+    kernel.run(FRAME + "def count(): return len(read().query('n > @LEAST'))")
+    for least, rows in ((0, "1"), (5, "0")):
+        kernel.run(f"LEAST = {least}")
+        assert run({"activities": {"count": call("count", cache=True)}})[0] == {"count": rows}
+
+
+def test_an_engine_that_the_run_has_used_is_no_obstacle(project, run, kernel):
+    source = """import pandas, sqlalchemy
+engine = sqlalchemy.create_engine('sqlite:///rows.db')
+def fill(): pandas.DataFrame({'n': [1]}).to_sql('t', engine, if_exists='append')
+def count(): return len(pandas.read_sql('t', engine))"""
+    project.file("job.py", DOWN + source)
+    dag, down = {"name": "job", **JOB}, project.file("down", "")
+    kernel.run(f"nbdag.run({dag})")
+    down.unlink()
+    assert run(dag, resume=True) == ({"fill": None, "check": None, "count": "1"}, {"fill"})
+
+
+STEPS = (
+    DOWN
+    + FRAME
+    + """
+def make():
+    global T
+    T = read()
+def scale():
+    global T
+    BODY
+def count(): return total(T)"""
+)
+
+
+def steps(**fields):
+    scale = call("scale", "make", **fields)
+    activities = {"make": call("make"), "scale": scale, "count": call("count", "scale")}
+    return {"name": "job", "activities": activities}
+
+
+@pytest.mark.parametrize("change", ["triple(T)", "T['n'] = T.n * 3", "T = T.assign(n=T.n * 3)"])
+def test_a_frame_does_not_get_the_same_change_twice(project, run, kernel, change):
+    kernel.run(STEPS.replace("BODY", f"{change}; check()"))
+    dag, down = steps(retry=1, retryIntervalInSeconds=0), project.file("down", "")
+    assert "would get them twice" in kernel.run(f"nbdag.run({dag}, check=True)").text
+    down.unlink()
+    assert "get them twice" in kernel.run(f"nbdag.run({dag}, check=True, resume=True)").text
+    assert run(dag, resume=True, rerun="make")[0]["count"] == "3"
+    assert "get them twice" in kernel.run(f"nbdag.run({dag}, check=True, start_at='scale')").text
+
+
+@pytest.mark.parametrize("body", ["check(); triple(T)", "T['n'] = T.n.clip(3); check()"])
+def test_a_change_that_was_not_made_or_does_not_add_up_is_repeated(project, run, kernel, body):
+    kernel.run(STEPS.replace("BODY", body))
+    down = project.file("down", "")
+    kernel.run(f"nbdag.run({steps()})")
+    down.unlink()
+    assert run(steps(), resume=True) == ({"make": None, "scale": None, "count": "3"}, {"make"})

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from nbdag.runtime import digests, loaded
+from nbdag.runtime import digests, edits, loaded
 from nbdag.utils import split_words
 
 _RUNNING_MAGICS = ("capture", "prun", "time")
@@ -19,6 +19,30 @@ _MOST_DEPTH = 5  # a notebook may `%run` itself
 def statements_run(namespace: Mapping[str, Any]) -> Iterator[ast.stmt]:
     for cell in namespace.get("_ih", ()):  # IPython's input history, as plain Python
         yield from statements_of(cell)
+
+
+def assignments_in(scope: Mapping[str, Any]) -> dict[str, set[str]]:
+    """The statements that gave each variable of a notebook or a module its value."""
+    found: dict[str, set[str]] = {}
+    is_notebook = "_ih" in scope
+    file = str(scope.get("__file__"))
+    for statement in statements_run(scope) if is_notebook else edits.statements_in(file):
+        text, targets = _assignment(statement)
+        for target in targets:
+            if is_notebook and isinstance(target, ast.Name):
+                found.pop(target.id, None)
+            found.setdefault(edits.root_of(target), set()).add(text)
+    return found
+
+
+@functools.lru_cache(maxsize=8192)
+def _assignment(statement: ast.stmt) -> tuple[str, list[Any]]:
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return "", []
+    targets = [n for n in ast.walk(statement) if isinstance(getattr(n, "ctx", None), ast.Store)]
+    with suppress(RecursionError):  # a chain of hundreds of calls
+        return ast.unparse(statement) if targets else "", targets
+    return "", targets
 
 
 def statements_of(cell: str, depth: int = 0) -> list[ast.stmt]:

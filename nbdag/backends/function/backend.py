@@ -101,6 +101,7 @@ class FunctionBackend(Backend):
                     modules.forget_shadowed(dag.folder)
                 self._found[key] = self._find(activity, dag.folder, dag.activities.values())
                 self._checked[(key, *activity.args)] = activity.call
+            self._variables.expect(dag)
             self._add(activity, self._found[key])
         except NbdagError as error:
             yield dag.problem(activity, "call", str(error))

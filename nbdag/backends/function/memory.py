@@ -15,11 +15,12 @@ from nbdag.backends.function.statements import work_of_call
 from nbdag.backends.function.uses import changed_by_alias, uses_of
 from nbdag.backends.function.variables import Reach, Variable, contents_of, mutable_parts
 from nbdag.model.backend import Attempt, Doubt, EarlierSuccess, RunContext
-from nbdag.model.dag import Activity
+from nbdag.model.dag import Activity, Dag
 from nbdag.runtime.call_threads import Watch
 
 SET, READ = "set", "read"
 _ENVIRONMENT = "os.environ"
+_ANY_ACTIVITY = "the rest of the run"
 _MOST_SECONDS = 0.2
 
 
@@ -59,9 +60,13 @@ class SharedVariables:
     def __init__(self, context: RunContext) -> None:
         self._context = context
         self._users: dict[tuple[str, int], _User] = {}
+        self._dags: dict[int, Dag] = {}
         self._sharers: dict[str, _Sharers] = {}
         self._kept: dict[str, frozenset[str]] = {}  # the runs whose work each had at the start
         self._seconds = defaultdict[int, float](float)  # spent on each function's objects
+
+    def expect(self, dag: Dag) -> None:
+        self._dags[id(dag)] = dag
 
     def add(self, activity: Activity, function: object) -> None:
         user = _User(activity, function)
@@ -142,7 +147,8 @@ class SharedVariables:
         reaches = [(user.activity, user.reach()) for user in list(self._users.values())]
         owner, _, member = name.rpartition(".")
         if owner == _ENVIRONMENT:
-            return _Sharers(_reader_of_setting(member, reaches))
+            activities = {name for dag in self._dags.values() for name in dag.activities}
+            return _Sharers(_reader_of_setting(member, reaches, activities))
         held = (v for _, reach in reaches for k, v in reach.variables.items() if str(k) == name)
         objects = {id(part) for each in held for part in mutable_parts(each)}  # with other names
         uses = [
@@ -183,16 +189,20 @@ def _leave_rows(functions: list[object]) -> bool:
     return len(commits) > 1 or any(work.opens_memory_database() for work in writers)
 
 
-def _reader_of_setting(name: str, reaches: list[tuple[Activity, Reach]]) -> str:
-    """A function that sets one in its own body may mean it for a library or a notebook."""
-    is_for_all = False
+def _reader_of_setting(
+    name: str, reaches: list[tuple[Activity, Reach]], activities: set[str]
+) -> str:
+    """A library or a notebook may read an environment variable that no function names."""
+    setters = set()
     for activity, reach in reaches:
-        if name not in reach.texts():
-            continue
-        if not (reach.writers("environ") or "load_dotenv" in reach.names):
-            return repr(activity.name)
-        is_for_all |= bool(reach.codes) and reach.codes[0] in reach.writers("environ")
-    return "the rest of the run" if is_for_all else ""
+        if name in reach.texts():
+            if not (reach.writers("environ") or "load_dotenv" in reach.names):
+                return repr(activity.name)
+            if writers := reach.writers("environ"):
+                setters.add(activity.name)
+                if reach.codes[0] in writers:  # even alone in its DAG, which may be nested
+                    return _ANY_ACTIVITY
+    return _ANY_ACTIVITY if setters and activities - setters else ""
 
 
 def _environment(names: Iterable[str]) -> dict[Variable, str | None]:

@@ -120,6 +120,7 @@ class _Aliases:
         for tree in trees:
             self._trees[tree.name].append(tree)
         self._parameters: dict[Any, set[str]] = {}  # those that each changes
+        self._getters: set[Any] = set()  # whose results are changed
         self._changed: set[str] = set()
 
     def changed(self) -> set[str]:
@@ -171,7 +172,7 @@ class _Aliases:
         self._changed.update(names := list(self._sources(value)))
         return names
 
-    def _sources(self, value: ast.AST, within: tuple[Any, ...] = ()) -> Iterator[str]:
+    def _sources(self, value: ast.AST) -> Iterator[str]:
         """The names whose object, or a part of it, an expression gives."""
         match value:
             case ast.Name(name):
@@ -180,26 +181,29 @@ class _Aliases:
                 ast.Tuple(parts) | ast.List(parts) | ast.Call(ast.Name("enumerate" | "zip"), parts)
             ):
                 for part in parts:
-                    yield from self._sources(part, within)
+                    yield from self._sources(part)
             case ast.Attribute(owner, "at" | "iat" | "iloc" | "loc"):
-                yield from self._sources(owner, within)
+                yield from self._sources(owner)
             case ast.Attribute(_, name):
                 yield name
             case ast.Subscript(owner, ast.Constant() | ast.Name()):
-                yield from self._sources(owner, within)
+                yield from self._sources(owner)
             case ast.Call(ast.Attribute(owner, method)) if (
                 method in _VIEWS and method not in self._trees
             ):
-                yield from self._sources(owner, within)
+                yield from self._sources(owner)
             case ast.Call(called):
                 for tree in self._trees.get(_name_of(called), ()):
-                    if tree.decorator_list:  # it may be a cache
-                        self._changed.add(tree.name)
-                    own = {each.arg for each in tree.args.args} | _locals_of(tree)
-                    for node in ast.walk(tree) if tree not in within else ():
-                        if isinstance(node, ast.Return) and node.value:
-                            found = set(self._sources(node.value, (*within, tree)))
-                            self._changed |= found - own
+                    self._add_returned(tree)
+
+    def _add_returned(self, tree: Any) -> None:
+        if tree not in self._getters:
+            self._getters.add(tree)
+            if tree.decorator_list:  # it may be a cache
+                self._changed.add(tree.name)
+            values = (n.value for n in ast.walk(tree) if isinstance(n, ast.Return) and n.value)
+            names = {name for value in values for name in self._sources(value)}
+            self._changed |= names - _locals_of(tree) - {each.arg for each in tree.args.args}
 
 
 def _locals_of(tree: ast.AST) -> set[str]:

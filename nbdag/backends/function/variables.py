@@ -207,7 +207,7 @@ def contents_of(value: Any) -> Contents:
         kind = type(part)
         marks.append(hash(part) if kind in _SCALARS else id(part))
         if issubclass(kind, Queue):
-            parts.append(part.queue)
+            parts.append(vars(part).get("queue"))
         elif issubclass(kind, _COLLECTIONS):
             marks.append(len(part))
             collections += 1
@@ -224,7 +224,7 @@ def contents_of(value: Any) -> Contents:
 def is_frame(value: object) -> bool:
     """Whether it is a table or a column, as of pandas, Polars, PyArrow or Spark."""
     kind = type(value)
-    return kind.__module__.partition(".")[0] in _FRAME_PACKAGES and (
+    return str(kind.__module__).partition(".")[0] in _FRAME_PACKAGES and (
         hasattr(kind, "describe") or hasattr(kind, "column_names")
     )
 

@@ -402,3 +402,12 @@ def test_a_change_that_was_not_made_or_does_not_add_up_is_repeated(project, run,
     kernel.run(f"nbdag.run({steps()})")
     down.unlink()
     assert run(steps(), resume=True) == ({"make": None, "scale": None, "count": "3"}, {"make"})
+
+
+def test_an_environment_variable_that_a_helper_set_for_a_notebook_is_asked_for(project):
+    project.notebook("show", "import nbdag, os\nnbdag.exit(os.getenv('STAGE', 'dev'))")
+    dag = chain("job:fill", "job:check")
+    dag["activities"]["show"] = {"dependencies": ["check"]}
+    fail_midway(project, "def use(it): os.environ['STAGE'] = it\ndef fill(): use('prod')", dag)
+    assert "os.environ.STAGE" in from_command_line(project, "--resume")[1]
+    assert from_command_line(project, "--resume", "--rerun", "fill")[0]["show"] == "prod"

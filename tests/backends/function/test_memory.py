@@ -22,7 +22,10 @@ STORES = {
     "dict": "T = {'a': []}\ndef fill(): T['a'] += 'abc'\ndef count(): return len(T['a'])",
     "frame": FRAME + "T = read()\ndef fill(): T['n'] = 3\ndef count(): return total(T)",
     "argument": FRAME + "T = read()\ndef fill(): triple(T)\ndef count(): return total(T)",
-    "piped": FRAME + "T = read()\ndef fill(): T.pipe(triple)\ndef count(): return total(T)",
+    "piped": (  # pandas 3 would hand on a copy
+        "import polars\nT = polars.DataFrame({'n': [1]})\ndef put(t): t[0, 'n'] = 3\n"
+        "def fill(): T.pipe(put)\ndef count(): return T['n'][0]"
+    ),
     "alias": FRAME + "T = read()\ndef fill():\n  t = T\n  t['n'] = 3\ndef count(): return total(T)",
     "cached": FRAME
     + "@functools.cache\ndef t(): return read()\n"

@@ -74,10 +74,13 @@ class LoadedFiles:
             return Doubt(
                 "a module runs a query as it loads, and its answer or the code has changed"
             )
-        if not change or change.is_edited or self.why_changed(then, skipped=(TOP_LEVEL,)):
+        unclear = THIS_PROCESS, OLDER_POOL
+        if not change or change.is_edited or self.why_changed(then, (TOP_LEVEL, *unclear)):
             return None
-        if self.why_changed(then):
+        if self.why_changed(then, unclear):
             return Doubt("a module has been edited outside the function that was called")
+        if reason := self.why_changed(then):
+            return Doubt(reason)
         return Doubt(change.doubt) if change.doubt else None
 
     def moved_state(self, then: Fingerprint, runs: Sequence[RunSnapshot]) -> Doubt | None:

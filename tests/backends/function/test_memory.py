@@ -414,3 +414,15 @@ def test_an_environment_variable_that_a_helper_set_for_a_notebook_is_asked_for(p
     fail_midway(project, "def use(it): os.environ['STAGE'] = it\ndef fill(): use('prod')", dag)
     assert "os.environ.STAGE" in from_command_line(project, "--resume")[1]
     assert from_command_line(project, "--resume", "--rerun", "fill")[0]["show"] == "prod"
+
+
+def test_a_success_from_a_kernel_that_had_taken_up_an_edit_is_not_repeated(project, run, kernel):
+    project.file("job.py", f"{DOWN}def fill(): pass")
+    run(chain("job:fill"))
+    project.file("job.py", DOWN + STAMPED.replace("uuid.uuid4().hex", "1"))
+    project.file("dag.json", json.dumps(JOB))
+    down = project.file("down", "")
+    kernel.run("nbdag.run('dag.json')")
+    down.unlink()
+    assert "it ran in another process" in from_command_line(project, "--resume")[1]
+    assert from_command_line(project, "--resume", "--reuse", "fill")[0]["count"] == "1"

@@ -43,7 +43,7 @@ def _doubt_about_carried(plan: RunPlan, cache: ResultCache, name: str) -> Overwr
     """About an activity upstream of those that are chosen."""
     selection, activities = plan.resume.selection, plan.dag.activities
     task, run = selection.carried[name], selection.carried_from[name]
-    is_intact = _has_its_outputs(plan, name)
+    is_intact = bool(activities[name].outputs) and _has_its_outputs(plan, name)
     if not is_intact and (overwritten := cache.overwritten_in(run.id, task)):
         return overwritten
     if not is_intact and activities[name].outputs and task.status is Status.SUCCEEDED:

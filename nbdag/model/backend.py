@@ -40,6 +40,11 @@ class Attempt:
         """All that it is given, by the names under which a stored notebook records it."""
         return self.args, self.env, self.spark_conf, by_position(self.argv)
 
+    @property
+    def activity_task(self) -> TaskId:
+        """The task of its whole activity, which the items of a `forEach` share."""
+        return self.task[:-1] if isinstance(self.task[-1], int) else self.task
+
 
 def by_position(argv: Iterable[Any]) -> dict[str, Any]:
     return {f"argv[{number}]": word for number, word in enumerate(argv)}

@@ -31,6 +31,10 @@ def codes_within(code: CodeType) -> list[CodeType]:
     return codes
 
 
+def constants_in(code: CodeType) -> list[object]:
+    return [constant for each in codes_within(code) for constant in each.co_consts]
+
+
 def is_unedited(module: ModuleType, file: str) -> bool:
     """Whether a module that was loaded before anyone listened is still what its file holds."""
     with suppress(OSError, ValueError, SyntaxError):

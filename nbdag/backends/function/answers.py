@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 from nbdag.backends.function import queries
 from nbdag.backends.function.early_reads import ADVICE, Copy
-from nbdag.backends.function.statements import Work, work_of_call
+from nbdag.backends.function.statements import CallWorks, Work
 from nbdag.errors import NbdagError
 from nbdag.model.backend import Attempt, Doubt, RunContext
 from nbdag.model.results import TaskId
@@ -38,9 +38,9 @@ class _Answer:
     def is_named_in(self, work: Work) -> bool:
         return not self.tables.isdisjoint({"", *work.words()})
 
-    def is_moved_by(self, function: object) -> bool:
+    def is_moved_by(self, work: Work) -> bool:
         """Whether it may write to the query's tables, so that asking again would skip its rows."""
-        return (work := work_of_call(function)).is_unrepeatable() and self.is_named_in(work)
+        return work.is_unrepeatable() and self.is_named_in(work)
 
 
 _answers: WeakKeyDictionary[ModuleType, _Answer] = WeakKeyDictionary()
@@ -77,8 +77,8 @@ class _Needs(NamedTuple):
 class Answers:
     """Those of one run's modules."""
 
-    def __init__(self, context: RunContext) -> None:
-        self._context = context
+    def __init__(self, context: RunContext, works: CallWorks) -> None:
+        self._context, self._works = context, works
         self._by_module: dict[str, _Answer] = {}
         self._needs: dict[int, _Needs] = {}
         self._users: dict[str, set[str]] = {}  # by module
@@ -133,9 +133,10 @@ class Answers:
     def begin(self, function: object, attempt: Attempt) -> None:
         """Refuse a call that would repeat work with the same answer."""
         for answer in self._needs[id(function)].answers.values():
-            last = answer.used_in.get(attempt.task)
-            is_retry = last == self._context.run_id
-            if last and (answer.is_moved_by(function) if is_retry else self._may_move(answer)):
+            if not (last := answer.used_in.get(attempt.task)):
+                continue
+            is_retry, work = last == self._context.run_id, self._works.of(function)
+            if answer.is_moved_by(work) if is_retry else self._may_move(answer):
                 answer.is_spent = True
                 raise NbdagError(
                     f"{answer.origin} before this function last ran, so repeating it with that "
@@ -144,7 +145,8 @@ class Answers:
 
     def end(self, function: object, attempt: Attempt, *, is_done: bool) -> None:
         for answer in self._needs[id(function)].answers.values():
-            has_written = not is_done and answer.is_moved_by(function)  # a part, perhaps
+            # A failed call may have written a part.
+            has_written = not is_done and answer.is_moved_by(self._works.of(function))
             if is_done or has_written:
                 answer.used_in[attempt.task] = self._context.run_id
             if is_done:
@@ -155,5 +157,5 @@ class Answers:
 
     def _may_move(self, answer: _Answer) -> bool:
         """As a lookup does not, whose tables no function of the run names."""
-        works = (work_of_call(each.function) for each in self._needs.values())
+        works = (self._works.of(each.function) for each in self._needs.values())
         return answer.is_watermark or any(map(answer.is_named_in, works))

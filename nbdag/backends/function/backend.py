@@ -31,6 +31,7 @@ from nbdag.backends.function.leftovers import Leftovers
 from nbdag.backends.function.memory import READ, SET, SharedVariables
 from nbdag.backends.function.namespace import modules_used, refuse_old_values
 from nbdag.backends.function.settings import thread_settings
+from nbdag.backends.function.statements import CallWorks
 from nbdag.errors import NbdagError, Problem
 from nbdag.model.backend import Attempt, Backend, Doubt, EarlierSuccess, Reporter, RunContext
 from nbdag.model.dag import Activity, Dag
@@ -82,8 +83,9 @@ class FunctionBackend(Backend):
         outdate_modules(context)
         modules.forget_edited()
         self._start, self._kept = time.time(), KeptData()
-        self._early_reads, self._answers = EarlyReads(), Answers(context)
-        self._variables, self._imports = SharedVariables(context), Imports(context)
+        works = CallWorks()
+        self._early_reads, self._answers = EarlyReads(), Answers(context, works)
+        self._variables, self._imports = SharedVariables(context, works), Imports(context, works)
         self._refreshing = asyncio.Lock()
         self._refreshed: dict[TaskId, object] = {}
         self._refusals: dict[TaskId, str] = {}
@@ -156,7 +158,7 @@ class FunctionBackend(Backend):
         self._answers.note_use()
         self._imports.note_use()
         key = attempt.activity.call_key, attempt.folder
-        task = attempt.task[:-1] if isinstance(attempt.task[-1], int) else attempt.task
+        task = attempt.activity_task
         async with self._refreshing:
             found = self._found[key]
             try:

@@ -12,7 +12,7 @@ from types import ModuleType
 from weakref import WeakKeyDictionary
 
 from nbdag.backends.function import queries
-from nbdag.backends.function.statements import Work, work_of_call
+from nbdag.backends.function.statements import CallWorks
 from nbdag.model.backend import Doubt, EarlierSuccess, RunContext
 from nbdag.runtime import settings_files
 from nbdag.runtime.call_threads import Watch
@@ -28,11 +28,10 @@ _TABLE = "import duckdb for "
 class Imports:
     """One run's modules that delete data or empty files as they load."""
 
-    def __init__(self, context: RunContext) -> None:
-        self._context = context
+    def __init__(self, context: RunContext, works: CallWorks) -> None:
+        self._context, self._works = context, works
         self._modules: dict[str, tuple[str, set[str]]] = {}  # the file and the runs of each
         self._users: dict[str, object] = {}  # by activity
-        self._works: dict[int, tuple[Work, object]] = {}  # the function is kept, and so is its id
 
     def add(self, activity: str, function: object, files: Mapping[str, str]) -> None:
         self._users[activity] = function
@@ -55,10 +54,10 @@ class Imports:
             or (
                 name in files
                 and queries.top_level(name, file).databases
-                and self._work_of(function).changes_tables()
+                and self._works.of(function).changes_tables()
             )
         ]
-        if "duckdb" in sys.modules and (work := self._work_of(function)).uses_default_connection():
+        if "duckdb" in sys.modules and (work := self._works.of(function)).uses_default_connection():
             names += (_TABLE + table.lower() for table in work.new_tables())
         return dict.fromkeys(names, EMPTIES)
 
@@ -80,13 +79,8 @@ class Imports:
 
     def _reader_of(self, table: str) -> str | None:
         for name, function in self._users.items():
-            work = self._work_of(function)
+            work = self._works.of(function)
             makes_it = table in map(str.lower, work.new_tables())
             if work.uses_default_connection() and table in work.words() and not makes_it:
                 return name
         return None
-
-    def _work_of(self, function: object) -> Work:
-        if id(function) not in self._works:
-            self._works[id(function)] = work_of_call(function), function
-        return self._works[id(function)][0]

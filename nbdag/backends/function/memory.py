@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from nbdag.backends.function.in_place import applying_once
-from nbdag.backends.function.statements import work_of_call
+from nbdag.backends.function.statements import CallWorks, Work
 from nbdag.backends.function.uses import changed_by_alias, uses_of
 from nbdag.backends.function.variables import Reach, Variable, contents_of, mutable_parts
 from nbdag.model.backend import Attempt, Doubt, EarlierSuccess, RunContext
@@ -57,8 +57,8 @@ _lock = threading.Lock()
 class SharedVariables:
     """Those of one run's functions."""
 
-    def __init__(self, context: RunContext) -> None:
-        self._context = context
+    def __init__(self, context: RunContext, works: CallWorks) -> None:
+        self._context, self._works = context, works
         self._users: dict[tuple[str, int], _User] = {}
         self._dags: dict[int, Dag] = {}
         self._sharers: dict[str, _Sharers] = {}
@@ -166,11 +166,12 @@ class SharedVariables:
         if len(users) < 2 and all(each.for_each is None for each in users.values()):
             return _Sharers()
         writers = {(code, v.name) for _, reach, v in uses for code in reach.writers(v.name)}
+        functions = (user.function for user in self._users.values() if user.activity.name in users)
         is_cache = (
             bool(writers)
             and all(each in uses_of(code).caches for code, each in writers)
             and not any(v.name in changed_by_alias(tuple(reach.codes)) for _, reach, v in uses)
-            and not _leave_rows([u.function for u in self._users.values() if u.key[0] in users])
+            and not _leave_rows(map(self._works.of, functions))
         )
         readers = [
             repr(activity.name)
@@ -182,9 +183,9 @@ class SharedVariables:
         return _Sharers(readers[-1] if readers else "", next(makers, ""))
 
 
-def _leave_rows(functions: list[object]) -> bool:
+def _leave_rows(works: Iterable[Work]) -> bool:
     """Whether they keep rows in a connection: in memory, or until another of them commits."""
-    writers = [work for work in map(work_of_call, functions) if work.changes_tables()]
+    writers = [work for work in works if work.changes_tables()]
     commits = {work.commits() for work in writers}
     return len(commits) > 1 or any(work.opens_memory_database() for work in writers)
 

@@ -141,7 +141,7 @@ class _Body:
         self.returns = [n for n in self._nodes if isinstance(n, ast.Return) and n.value]
         self.globals = _globals_of(self._tree)
         self.scope = dict(function.__globals__)
-        self.scope.update(dict.fromkeys({*parameters, *_stored_in(self._tree)} - self.globals))
+        self.scope.update(dict.fromkeys({*parameters, *stored_in(self._tree)} - self.globals))
         self.scope.update(dict.fromkeys(parameters[: owner is not None], owner))
         self._derived = set(self.parameters if is_given else ())
         self._derived_statements: set[ast.AST] = set()
@@ -151,7 +151,7 @@ class _Body:
                     self.scope[name] = named_by(value, self.scope)
             used = (getattr(node, "id", "") for node in own_nodes(statement))
             if not self._derived.isdisjoint(used):
-                self._derived |= _stored_in(statement) - self.globals
+                self._derived |= stored_in(statement) - self.globals
                 self._derived_statements.update(ast.walk(statement))
 
     @staticmethod
@@ -193,7 +193,7 @@ class _Body:
         match statement:
             case ast.Assign([ast.Name(variable)], ast.Name(given)) if given in self.parameters:
                 return (
-                    given not in _stored_in(self._tree)
+                    given not in stored_in(self._tree)
                     and (self.is_always_run(statement) or not self.returns)
                     and not any(
                         variable in _globals_of(f) for f in others if isinstance(f, ast.FunctionDef)
@@ -318,7 +318,7 @@ def _attributes_in(node: ast.AST) -> set[str]:
     return {each.attr for each in ast.walk(node) if isinstance(each, ast.Attribute)}
 
 
-def _stored_in(node: ast.AST) -> set[str]:
+def stored_in(node: ast.AST) -> set[str]:
     names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
     return {each.id for each in names if isinstance(each.ctx, ast.Store)}
 

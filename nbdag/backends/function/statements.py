@@ -125,10 +125,22 @@ class Work(NamedTuple):
         return [match[0] for match in found if match]
 
 
+class CallWorks:
+    """The work of each function that has been asked about."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Work, object]] = {}  # the function is kept, and so is its id
+
+    def of(self, function: object) -> Work:
+        if id(function) not in self._known:
+            self._known[id(function)] = _work_of_call(function), function
+        return self._known[id(function)][0]
+
+
 def work_of(
     statements: list[ast.stmt], scope: Mapping[str, Any]
 ) -> Iterator[tuple[ast.stmt, Work]]:
-    helpers: dict[int, tuple[Work, object]] = {}  # the function is kept, and so is its id
+    helpers = CallWorks()
     for statement in statements:
         work, inner = Work(set(), set(), set()), [statement]
         for each in inner:
@@ -138,13 +150,11 @@ def work_of(
                 with suppress(RecursionError):  # a chain of hundreds of calls
                     _note(work, node, each, scope)
                     if isinstance(node, ast.Call):
-                        if id(called := named_by(node.func, scope)) not in helpers:
-                            helpers[id(called)] = work_of_call(called), called
-                        work.add(helpers[id(called)][0])
+                        work.add(helpers.of(named_by(node.func, scope)))
         yield statement, work
 
 
-def work_of_call(function: object) -> Work:
+def _work_of_call(function: object) -> Work:
     work = Work(set(), set(), set())
     for body in bodies_run_by(function, has_arguments=False):
         for node, statement in body.nodes():

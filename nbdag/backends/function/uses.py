@@ -11,7 +11,7 @@ from contextlib import suppress
 from types import CodeType
 from typing import Any, NamedTuple
 
-from nbdag.backends.function.setters import is_mutation, own_nodes
+from nbdag.backends.function.setters import is_mutation, own_nodes, stored_in
 from nbdag.runtime import edits
 
 #: These give what a collection holds, and no copy.
@@ -37,9 +37,7 @@ def names_in(code: CodeType) -> frozenset[str]:
 
 
 def _queried_by(code: CodeType) -> list[str]:
-    return edits.names_in_texts(
-        text for each in edits.codes_within(code) for text in each.co_consts
-    )
+    return edits.names_in_texts(edits.constants_in(code))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -207,11 +205,8 @@ class _Aliases:
 
 
 def _locals_of(tree: ast.AST) -> set[str]:
-    nodes = list(ast.walk(tree))
-    stored = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    return stored - {
-        name for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names
-    }
+    outer = (node for node in ast.walk(tree) if isinstance(node, ast.Global | ast.Nonlocal))
+    return stored_in(tree).difference(*(node.names for node in outer))
 
 
 def _tree_of(code: CodeType) -> Any:

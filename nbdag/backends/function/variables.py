@@ -104,8 +104,7 @@ class Reach:
         return name in self._homes or not self.names.isdisjoint((name, name.rpartition(".")[2]))
 
     def texts(self) -> set[str]:
-        codes = (each for code in self.codes for each in edits.codes_within(code))
-        constants = (each for code in codes for each in code.co_consts)
+        constants = (each for code in self.codes for each in edits.constants_in(code))
         return {each for each in (*constants, *self.variables.values()) if type(each) is str}
 
     def _enter(self, value: Any) -> None:

@@ -38,6 +38,7 @@ _HANDLE_PACKAGES = (
     "rich.",
     *_SHIM_PACKAGES,
 )
+_IN_MEMORY = (None, "", ":memory:")
 _KEY_BYTES = 32
 _COARSEST_CLOCK_SECONDS = 2  # of a file system, which gives two writes within that the same time
 
@@ -130,11 +131,7 @@ def _is_handle(value: object) -> bool:
 def _settings_of(client: Any) -> object:
     """What a known client was set up with. Its pool of connections changes as it is used."""
     match None if is_first_release.get() else (type(client).__module__, type(client).__name__):
-        case "sqlalchemy.engine.base", "Engine" if client.url.database not in (
-            None,
-            "",
-            ":memory:",
-        ):
+        case "sqlalchemy.engine.base", "Engine" if client.url.database not in _IN_MEMORY:
             return str(client.url), dict(client.get_execution_options())
         case "requests.sessions", "Session":
             return dict(client.headers), client.auth, client.params

@@ -66,8 +66,7 @@ class CodeDigests:
         place = attempt.path, activity.workspace, activity.kernel, activity.cwd
         attached = activity.platform, activity.lakehouse  # which `backend.code` accounts for
         set_up = activity.runtime, activity.packages, activity.entry_point, activity.is_script
-        task = attempt.task[:-1] if isinstance(attempt.task[-1], int) else attempt.task
-        reader = task if is_cached and activity.call is not None else None
+        reader = attempt.activity_task if is_cached and activity.call is not None else None
         key = backend, activity.call_key, attempt.folder, place, attached, set_up, reader
         if key not in self._known:
             digester = Digester(self._digester.secrets) if reader else self._digester

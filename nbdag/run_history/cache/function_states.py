@@ -51,7 +51,7 @@ class FunctionStates:
 
     def __init__(self, digester: Digester) -> None:
         self._digester, self._sources = digester, Digester(digester.secrets)
-        self._variables = Variables()
+        self._variables, self._data = Variables(), ""
         self._starts: dict[int, _Start] = {}
         self._reached: dict[str, tuple[object, str]] = {}
 
@@ -64,7 +64,8 @@ class FunctionStates:
                     self._starts[id(each)] = _Start(
                         each, source, self._digester.digest(each), variables
                     )
-        place = f"{attempt.activity.cwd} {shortened(backend.context.data, backend.context.folder)}"
+        self._data = self._data or shortened(backend.context.data, backend.context.folder)
+        place = f"{attempt.activity.cwd} {self._data}"
         self._reached[_name_of(attempt)] = function, place
         _, source, whole, _ = self._starts[id(function)]
         return structs.replace(fingerprint, source=_at(place, source), start=_at(place, whole))

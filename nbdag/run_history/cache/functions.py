@@ -126,8 +126,7 @@ def _function(function: FunctionType) -> Any:
         ):
             values[name] = _used_part(scope[name], attributes)
     if not (left_out or is_first_release.get()):
-        texts = (text for each in edits.codes_within(code) for text in each.co_consts)
-        named = edits.names_in_texts([*texts, *values.values()])
+        named = edits.names_in_texts([*edits.constants_in(code), *values.values()])
         scope = function.__globals__
         values |= {n: scope[n] for n in named if n in scope and not is_code(scope[n])}
     if "globals" in read and (home := sys.modules.get(function.__module__)):

@@ -263,8 +263,8 @@ class ResultCache:
         needs_value = attempt.activity.name not in self._unread
         unusable = record.why_not_reusable(needs_value=needs_value)
         then, now, change = record.fingerprint, decision.fingerprint, None
-        if then and then.source != "" and now.source != "":
-            runs = [run.id for run in records.runs]
+        if backend and then and then.source != "" and now.source != "":
+            runs = backend.context.earlier_runs
             if (change := self._prior.functions.change(attempt, then, now, runs)) == Change():
                 then, now = (structs.replace(each, code="same") for each in (then, now))
         compared = _Compared(record, then, now, change)

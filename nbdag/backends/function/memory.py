@@ -86,7 +86,7 @@ class SharedVariables:
         user = _User(attempt.activity, function)
         before = (reach := user.reach()).contents()
         objects = self._digests_of(function, (o for each in before.values() for o in each.objects))
-        with applying_once(attempt.task, function, reach, self._context):
+        with applying_once(attempt, function, reach, self._context):
             yield
         later = self._digests_of(function, (each for each, _ in objects.values()), is_due=True)
         altered = {key for key, (_, digest) in objects.items() if digest != later[key][1]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import enum
 import functools
 import linecache
 from collections import defaultdict
@@ -21,6 +22,11 @@ _ADDING_UP = {
     *("add", "div", "mul", "sub", "cumsum", "diff", "shift", "exp", "log", "log1p", "sqrt"),
     *("apply", "map", "concat", "join", "merge", "union", "unionByName"),
 }
+
+
+class Update(enum.Enum):
+    ADDS_UP = enum.auto()  # if it is repeated, as arithmetic does
+    REPLACES = enum.auto()  # as a filter does, which can be repeated but not relaxed
 
 
 class Uses(NamedTuple):
@@ -71,17 +77,20 @@ def uses_of(code: CodeType) -> Uses:
 
 
 @functools.lru_cache(maxsize=4096)
-def builds_on_itself(code: CodeType) -> bool:
-    """Whether it computes a new value from the old one, in a way that would add up if repeated."""
+def updates_in(code: CodeType) -> frozenset[Update]:
+    """The ways in which it computes a new value from the old one."""
+    found = set()
     for node in ast.walk(tree) if (tree := _tree_of(code)) else ():
         match node:
             case ast.AugAssign(ast.Subscript() | ast.Attribute()):
-                return True
+                found.add(Update.ADDS_UP)
             case ast.Assign([target], value):
-                parts, old = list(ast.walk(value)), _place_of(target)
-                if any(map(_adds_up, parts)) and old in map(_place_of, parts):
-                    return True
-    return False
+                parts = list(ast.walk(value))
+                if _place_of(target) in map(_place_of, parts):
+                    found.add(Update.ADDS_UP if any(map(_adds_up, parts)) else Update.REPLACES)
+            case ast.keyword("inplace"):
+                found.add(Update.REPLACES)
+    return frozenset(found)
 
 
 def _adds_up(node: ast.AST) -> bool:

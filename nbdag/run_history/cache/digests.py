@@ -29,15 +29,8 @@ _MOST_REMEMBERED = 1_000
 #: Ways to reach a service rather than data. Some of them print a complaint when pickled.
 _HANDLES = ("SparkSession", "SparkContext", "DBUtils", "RemoteDbUtils", "ThreadPoolExecutor")
 _SHIM_PACKAGES = ("nbdag.platforms.", "nbdag.spark.")
-_HANDLE_PACKAGES = (
-    "_thread.",
-    "threading.",
-    "queue.",
-    "asyncio.",
-    "loguru.",
-    "rich.",
-    *_SHIM_PACKAGES,
-)
+_LOGGERS = ("loguru.", "rich.console.", "rich.logging.", "rich.progress.")
+_HANDLE_PACKAGES = ("_thread.", "threading.", "queue.", "asyncio.", *_LOGGERS, *_SHIM_PACKAGES)
 _IN_MEMORY = (None, "", ":memory:")
 _KEY_BYTES = 32
 _COARSEST_CLOCK_SECONDS = 2  # of a file system, which gives two writes within that the same time
@@ -134,7 +127,7 @@ def _settings_of(client: Any) -> object:
         case "sqlalchemy.engine.base", "Engine" if client.url.database not in _IN_MEMORY:
             return str(client.url), dict(client.get_execution_options())
         case "requests.sessions", "Session":
-            return dict(client.headers), client.auth, client.params
+            return dict(client.headers), client.auth, client.params, client.cookies.items()
     return None
 
 

@@ -45,6 +45,16 @@ STORES = {
         "import io\nB = io.StringIO()\n"
         "def fill(): print('ab', file=B)\ndef count(): return len(B.getvalue())"
     ),
+    "cookies": (
+        "import requests\nS = requests.Session()\n"
+        "def fill(): S.cookies.set_cookie(cookie())\n"
+        "def cookie(): return requests.cookies.create_cookie('n', '3')\n"
+        "def count(): return S.cookies.get('n', '0')"
+    ),
+    "table": (
+        "from rich.table import Table\nT = Table('n')\n"
+        "def fill():\n  for row in 'abc': T.add_row(row)\ndef count(): return T.row_count"
+    ),
     "singleton": (
         "class C:\n  it, n = None, 0\n  def __new__(cls):\n"
         "    cls.it = cls.it or super().__new__(cls)\n    return cls.it\n"
@@ -426,3 +436,15 @@ def test_a_success_from_a_kernel_that_had_taken_up_an_edit_is_not_repeated(proje
     down.unlink()
     assert "it ran in another process" in from_command_line(project, "--resume")[1]
     assert from_command_line(project, "--resume", "--reuse", "fill")[0]["count"] == "1"
+
+
+@pytest.mark.parametrize("body", ["T = T[T.n > LEAST]", "T.query('n > @LEAST', inplace=True)"])
+@pytest.mark.parametrize("edit", ["LEAST = 0", "def scale():\n  global T\n  T = T[T.n > 0]"])
+def test_another_filter_is_not_applied_to_what_the_first_one_left(project, run, kernel, body, edit):
+    kernel.run(STEPS.replace("BODY", body) + "\nLEAST = 1")
+    assert run(steps())[0]["count"] == "0"
+    assert run(steps(), start_at="scale")[0]["count"] == "0"
+    kernel.run(edit)
+    reply = kernel.run(f"nbdag.run({steps()}, check=True, start_at='scale')")
+    assert "T already has the changes" in reply.text
+    assert run(steps(), start_at="make")[0]["count"] == "1"
